@@ -1,0 +1,1 @@
+"""The Voisin service: stored datasets and models behind a REST interface."""

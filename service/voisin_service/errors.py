@@ -1,0 +1,104 @@
+"""Why a request is refused. Each error has a stable code, and a message written for the client."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from enum import StrEnum, auto
+from typing import ClassVar
+
+
+class Code(StrEnum):
+    """The kind of a problem. Programs may rely on these values."""
+
+    INVALID_REQUEST = auto()
+    INVALID_TABLE = auto()
+    FIT_FAILED = auto()
+    IDEMPOTENCY_KEY_REUSED = auto()
+    UNAUTHORIZED = auto()
+    FORBIDDEN = auto()
+    NOT_FOUND = auto()
+    METHOD_NOT_ALLOWED = auto()
+    NOT_ACCEPTABLE = auto()
+    IN_USE = auto()
+    NOT_READY = auto()
+    ALREADY_FINISHED = auto()
+    TOO_LARGE = auto()
+    DAMAGED_FILE = auto()
+    STORAGE_UNAVAILABLE = auto()
+    INTERNAL_ERROR = auto()
+
+
+class ServiceError(Exception):
+    """The root of the errors that are shown to the client."""
+
+    code: ClassVar[Code]
+
+
+class InvalidRequest(ServiceError):
+    code = Code.INVALID_REQUEST
+
+
+class FitFailed(ServiceError):
+    code = Code.FIT_FAILED
+
+    def __init__(self, reason: str, model_id: str) -> None:
+        super().__init__(reason)
+        self.model_id = model_id
+
+
+class IdempotencyKeyReused(ServiceError):
+    code = Code.IDEMPOTENCY_KEY_REUSED
+
+
+class Unauthorized(ServiceError):
+    code = Code.UNAUTHORIZED
+
+
+class Forbidden(ServiceError):
+    code = Code.FORBIDDEN
+
+
+class NotFound(ServiceError):
+    code = Code.NOT_FOUND
+
+
+class NotAcceptable(ServiceError):
+    code = Code.NOT_ACCEPTABLE
+
+
+class InUse(ServiceError):
+    code = Code.IN_USE
+
+
+class NotReady(ServiceError):
+    code = Code.NOT_READY
+
+
+class AlreadyFinished(ServiceError):
+    code = Code.ALREADY_FINISHED
+
+
+class TooLarge(ServiceError):
+    code = Code.TOO_LARGE
+
+
+class DamagedFile(ServiceError):
+    code = Code.DAMAGED_FILE
+
+
+class StorageUnavailable(ServiceError):
+    code = Code.STORAGE_UNAVAILABLE
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """Pass on the library's refusals, which are `ValueError`s worded for the client."""
+    try:
+        yield
+    except ValueError as error:
+        raise InvalidRequest(str(error)) from error
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    """Names for a message: quoted, and cut short when there are many."""
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

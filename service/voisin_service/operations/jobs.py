@@ -1,0 +1,111 @@
+"""The queue of background work.
+
+A job is a row. Claiming it starts a new try under a lease, which its dispatcher renews; a job whose
+lease ran out is claimed again. Every change on behalf of a try goes through `_current`, so a try
+that was cancelled, deleted or replaced changes nothing.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import NamedTuple
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from voisin_service.errors import AlreadyFinished
+from voisin_service.schemas.jobs import UNFINISHED, Status
+from voisin_service.storage import Store
+from voisin_service.storage.records import JobRecord, now
+
+LEASE = timedelta(seconds=30)
+# Restarts are rarely the job's fault, but a job that takes the whole service down must end.
+MAX_INTERRUPTIONS = 20
+
+
+class Attempt(NamedTuple):
+    """One try at a job."""
+
+    job_id: str
+    number: int
+
+
+class Superseded(Exception):
+    """The try is no longer the job's current one, and should stop."""
+
+
+def claim(store: Store) -> Attempt | None:
+    """Start a try at the oldest job that waits, if there is one."""
+    # Look before taking the write lock, since an idle service asks all the time.
+    with store.database.reading() as session:
+        if _oldest_waiting(session) is None:
+            return None
+    with store.database.writing() as session:
+        while job := _oldest_waiting(session):
+            if job.status == Status.QUEUED or job.tries < MAX_INTERRUPTIONS:
+                job.status, job.progress, job.leased_until = Status.RUNNING, 0.0, now() + LEASE
+                job.tries += 1
+                return Attempt(job.id, job.tries)
+            job.status = Status.FAILED
+            job.error = f"The service stopped {job.tries} times while this job was running."
+    return None
+
+
+def renew(store: Store, attempt: Attempt) -> None:
+    with store.database.writing() as session:
+        _current(session, attempt).leased_until = now() + LEASE
+
+
+def report_progress(store: Store, attempt: Attempt, fraction: float) -> None:
+    with store.database.writing() as session:
+        job = _current(session, attempt)
+        job.progress = max(job.progress, fraction)
+
+
+@contextmanager
+def finishing(store: Store, attempt: Attempt) -> Iterator[Session]:
+    """The transaction in which a try records its result, and the job becomes ready."""
+    with store.database.writing() as session:
+        job = _current(session, attempt)
+        yield session
+        job.status, job.progress = Status.READY, 1.0
+
+
+def fail(store: Store, attempt: Attempt, reason: str) -> None:
+    with store.database.writing() as session:
+        job = _current(session, attempt)
+        job.status, job.error = Status.FAILED, reason
+
+
+def release(store: Store, attempt: Attempt) -> None:
+    """Give the job back to the queue."""
+    with store.database.writing() as session:
+        job = _current(session, attempt)
+        job.status, job.progress = Status.QUEUED, 0.0
+
+
+def cancel(job: JobRecord) -> None:
+    """Mark a job as cancelled, in the caller's transaction. Its dispatcher then stops the try."""
+    if job.status not in (*UNFINISHED, Status.CANCELLED):
+        raise AlreadyFinished(f"{job.id} is already {job.status}; there is nothing to cancel.")
+    job.status = Status.CANCELLED
+
+
+def expire_leases(store: Store) -> None:
+    """Let interrupted jobs run again at once, when no other process can be working on them."""
+    with store.database.writing() as session:
+        running = JobRecord.status == Status.RUNNING
+        session.execute(update(JobRecord).where(running).values(leased_until=now()))
+
+
+def _oldest_waiting(session: Session) -> JobRecord | None:
+    abandoned = (JobRecord.status == Status.RUNNING) & (JobRecord.leased_until <= now())
+    waiting = select(JobRecord).where((JobRecord.status == Status.QUEUED) | abandoned)
+    return session.scalar(waiting.order_by(JobRecord.id).limit(1))
+
+
+def _current(session: Session, attempt: Attempt) -> JobRecord:
+    job = session.get(JobRecord, attempt.job_id)
+    if job is None or job.status != Status.RUNNING or job.tries != attempt.number:
+        raise Superseded
+    return job

@@ -1,0 +1,65 @@
+"""What datasets and models share: paged lists, and creation that is safe to repeat."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from voisin_service.errors import IdempotencyKeyReused
+from voisin_service.schemas.pages import Item, Page, PageQuery
+from voisin_service.storage.records import Resource
+
+Kind = TypeVar("Kind", bound=Resource)
+
+
+def read_page(
+    session: Session,
+    kind: type[Kind],
+    query: PageQuery,
+    show: Callable[[Kind], Item],
+    *conditions: ColumnElement[bool],
+) -> Page[Item]:
+    """The newest first. The cursor is an id, so pages hold still while records come and go."""
+    selection = select(kind).where(*conditions).order_by(kind.id.desc()).limit(query.limit + 1)
+    if query.cursor:
+        selection = selection.where(kind.id < query.cursor)
+    records = session.scalars(selection).all()
+    shown = records[: query.limit]
+    last = shown[-1].id if len(records) > query.limit else None
+    return Page(items=[show(record) for record in shown], next=last)
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    """A request's `Idempotency-Key`, if it has one, with a fingerprint of what it asked."""
+
+    key: str | None
+    fingerprint: str | None
+
+    @classmethod
+    def of(cls, key: str | None, *parts: bytes) -> Self:
+        if key is None:
+            return cls(None, None)
+        digests = b"".join(hashlib.sha256(part).digest() for part in parts)
+        return cls(key, hashlib.sha256(digests).hexdigest())
+
+    def earlier(self, session: Session, kind: type[Kind]) -> Kind | None:
+        """What an earlier request with this key created."""
+        if self.key is None:
+            return None
+        record = session.scalar(select(kind).where(kind.idempotency_key == self.key))
+        if record is not None and record.fingerprint != self.fingerprint:
+            raise IdempotencyKeyReused(
+                f"The Idempotency-Key {self.key!r} already created {record.id} from a different "
+                "request; send a new key."
+            )
+        return record
+
+    def add(self, session: Session, record: Resource) -> None:
+        """Add a record, which a repeat of the request will find."""
+        record.idempotency_key, record.fingerprint = self.key, self.fingerprint
+        session.add(record)
+        session.flush()

@@ -1,0 +1,155 @@
+"""The tables of the database. A change here needs a migration."""
+
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    MetaData,
+    TypeDecorator,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+Json = dict[str, Any]
+
+
+def new_id(prefix: str) -> str:
+    """An id that sorts by time of creation, which gives lists and the queue their order."""
+    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class UtcDateTime(TypeDecorator[datetime]):
+    """A time in UTC. SQLite keeps no time zone, so it is put back on reading."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Record(DeclarativeBase):
+    # Migrations can only alter a constraint that has a name.
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {datetime: UtcDateTime, Json: JSON, list[Json]: JSON}
+
+
+class Resource(Record):
+    """What a POST creates. It remembers that request's key, to answer a repeat of it."""
+
+    __abstract__ = True
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    idempotency_key: Mapped[str | None] = mapped_column(unique=True)
+    fingerprint: Mapped[str | None]
+
+
+class DatasetRecord(Resource):
+    __tablename__ = "datasets"
+
+    name: Mapped[str | None]
+    n_rows: Mapped[int]
+    columns: Mapped[list[Json]]
+    read_as: Mapped[Json]
+
+    @property
+    def file(self) -> str:
+        return f"datasets/{self.id}.parquet"
+
+
+class JobRecord(Record):
+    """Background work, under the id of the resource that it makes."""
+
+    __tablename__ = "jobs"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    status: Mapped[str] = mapped_column(index=True)
+    progress: Mapped[float] = mapped_column(default=0.0)
+    error: Mapped[str | None]
+    tries: Mapped[int] = mapped_column(default=0)
+    leased_until: Mapped[datetime | None]
+
+
+class NameRecord(Record):
+    """A model name. It outlives its models, so that no version number is used twice."""
+
+    __tablename__ = "names"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    last_version: Mapped[int]
+
+
+class ModelRecord(Resource):
+    __tablename__ = "models"
+    __table_args__ = (UniqueConstraint("name", "version"),)
+
+    id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    name: Mapped[str | None]
+    version: Mapped[int | None]
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    validation_dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id"), index=True)
+    request: Mapped[Json]
+    description: Mapped[Json]
+    fitted: Mapped[Json | None]
+    risk: Mapped[Json | None]
+    file: Mapped[str | None]
+
+    job: Mapped[JobRecord] = relationship(lazy="joined", cascade="all")
+    aliases: Mapped[list["AliasRecord"]] = relationship(
+        lazy="selectin", order_by="AliasRecord.alias"
+    )
+    pins: Mapped[list["PinRecord"]] = relationship(
+        lazy="selectin", foreign_keys="PinRecord.model_id", cascade="all, delete-orphan"
+    )
+
+    @property
+    def label(self) -> str:
+        return f"{self.id} ({self.name}@{self.version})" if self.name else self.id
+
+
+class AliasRecord(Record):
+    __tablename__ = "aliases"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    alias: Mapped[str] = mapped_column(primary_key=True)
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+
+
+class PinRecord(Record):
+    """The stored model that a member's reference meant when its aggregate was requested."""
+
+    __tablename__ = "pins"
+
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), primary_key=True)
+    ref: Mapped[str] = mapped_column(primary_key=True)
+    member_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+
+
+class KeyRecord(Record):
+    """An API key's hash. Revoked keys stay, so that revoking the last does not open the service."""
+
+    __tablename__ = "keys"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    revoked_at: Mapped[datetime | None]

@@ -1,0 +1,90 @@
+"""The rules of the queue and the store, at moments that HTTP cannot pick."""
+
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from voisin_service.errors import StorageUnavailable
+from voisin_service.operations import jobs
+from voisin_service.operations.recent import Recent
+from voisin_service.storage import Store
+from voisin_service.storage.migrations import migrate
+from voisin_service.storage.records import JobRecord, Record
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store.open(tmp_path)
+    with closing(store.database):
+        migrate(store.database)
+        with store.database.writing() as session:
+            session.add(JobRecord(id="job", status="queued"))
+        yield store
+
+
+def job(store):
+    with store.database.reading() as session:
+        return session.get(JobRecord, "job")
+
+
+def finish(store, attempt):
+    with store.files.adding(f"results/{attempt.number}", b"result"), jobs.finishing(store, attempt):
+        pass
+
+
+def test_the_migrations_give_the_schema_of_the_records(store):
+    with store.database.reading() as session:
+        context = MigrationContext.configure(session.connection())
+        assert compare_metadata(context, Record.metadata) == []
+
+
+def test_a_database_from_a_newer_version_is_refused(store):
+    with store.database.writing() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(StorageUnavailable, match="newer version"):
+        migrate(store.database)
+
+
+def test_only_the_current_try_commits(store, tmp_path):
+    stale = jobs.claim(store)
+    assert jobs.claim(store) is None
+    jobs.expire_leases(store)
+    current = jobs.claim(store)
+    with pytest.raises(jobs.Superseded):
+        finish(store, stale)
+    assert job(store).status == "running"
+    finish(store, current)
+    assert job(store).status == "ready"
+    assert [path.name for path in (tmp_path / "files" / "results").iterdir()] == ["2"]
+
+
+def test_a_renewed_lease_keeps_the_job(store):
+    attempt = jobs.claim(store)
+    jobs.expire_leases(store)
+    jobs.renew(store, attempt)
+    assert jobs.claim(store) is None
+
+
+def test_a_job_that_is_always_interrupted_ends(store):
+    while jobs.claim(store):
+        jobs.expire_leases(store)
+    assert (job(store).status, job(store).tries) == ("failed", jobs.MAX_INTERRUPTIONS)
+
+
+def test_a_file_that_cannot_be_written_commits_no_record(store, tmp_path):
+    (tmp_path / "files" / "results").write_text("A file stands where the folder should be.")
+    with pytest.raises(StorageUnavailable, match="could not write"):
+        finish(store, jobs.claim(store))
+    assert job(store).status == "running"
+
+
+def test_a_look_up_that_a_change_overtakes_is_not_remembered():
+    def look_up(key):
+        recent.forget()
+        return "stale"
+
+    recent = Recent(look_up)
+    assert (recent.get("key"), recent.peek("key")) == ("stale", None)
