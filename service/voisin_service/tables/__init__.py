@@ -1,0 +1,25 @@
+"""Reads tables as people save them into typed frames, and writes frames back."""
+
+from .concat import concat_tables
+from .errors import TableError, TableTooLarge
+from .options import ColumnType, ReadAs, ReadOptions
+from .reader import conform, read_table
+from .table import Concat, DatasetReference, Expected, Table, column_type
+from .writer import write_table
+
+__all__ = [
+    "ColumnType",
+    "Concat",
+    "DatasetReference",
+    "Expected",
+    "ReadAs",
+    "ReadOptions",
+    "Table",
+    "TableError",
+    "TableTooLarge",
+    "column_type",
+    "concat_tables",
+    "conform",
+    "read_table",
+    "write_table",
+]

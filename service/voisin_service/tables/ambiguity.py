@@ -1,0 +1,56 @@
+"""Settles the decimal mark and the date order of columns that could be read in two ways."""
+
+from collections.abc import Sequence
+
+from .errors import TableError, first_cell
+from .options import ReadAs
+from .text_columns import Readings, Setting
+
+
+def shown_values(columns: Sequence[Readings], setting: Setting) -> set[str]:
+    """Give the values of a setting that some column proves."""
+    return {
+        value
+        for column in columns
+        if column.setting == setting and len(column.by_value) == 1
+        for value in column.by_value
+    }
+
+
+def settle(column: Readings, shown: set[str], source: ReadAs, training: ReadAs | None) -> str:
+    """Choose a reading by the column itself, the other columns, training, or the format."""
+    if len(column.by_value) == 1:
+        return next(iter(column.by_value))
+    trained = getattr(training, column.setting, None)
+    candidates = shown or {trained}
+    if column.setting == "decimal":
+        candidates = _decimal_marks(column, shown, source, training)
+    if len(candidates) == 1 and (value := next(iter(candidates))) in column.by_value:
+        return str(value)
+    raise _refusal(column)
+
+
+def _decimal_marks(
+    column: Readings, shown: set[str], source: ReadAs, training: ReadAs | None
+) -> set[str]:
+    has_points = bool(column.text.str.contains(".", literal=True).any())
+    trained = training.decimal if training else None
+    # Where commas separate the cells, 1.234 is a fraction, unless training's file was one such.
+    if source.separator == "," and has_points:
+        if training and training.separator == "," and trained == ",":
+            return shown or {","}
+        return {"."} if "." in shown else shown | {"."}
+    if shown or trained:
+        return shown or {str(trained)}
+    is_for_programs = source.format != "xlsx" and source.separator is None
+    return {"."} if source.separator == "," or (is_for_programs and has_points) else set()
+
+
+def _refusal(column: Readings) -> TableError:
+    first, *others = column.by_value.values()
+    differs = next(mask for other in others if (mask := first != other).any())
+    row = differs.arg_true()[0]
+    choices = " or ".join(
+        f"{column.setting}={value} for {values[row]}" for value, values in column.by_value.items()
+    )
+    return TableError(f"{first_cell(column.text, differs)}, which is ambiguous; send {choices}.")

@@ -1,0 +1,202 @@
+"""Reads JSON and JSON Lines into columns."""
+
+import re
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import orjson
+import polars as pl
+
+from . import limits
+from .errors import TableError, TableTooLarge, quote, quote_all
+from .names import check_present, clean_name, select_names
+from .options import ColumnType, ReadAs
+from .table import Concat, DatasetReference, Expected, RawTable
+
+# A CSV header may start with a name in brackets, such as [id].
+JSON_START = re.compile(rb"\s*(\{|\[\s*(?![A-Za-z_]))")
+
+Columns = dict[str, list[Any]]
+
+_AS_JSON, _AS_JSON_LINES = ReadAs(format="json"), ReadAs(format="jsonl")
+_FORMS = '{"rows": [{"a": 1, "b": 2}]}, {"columns": {"a": [1], "b": [2]}} or an array of records'
+_NATIVE: dict[frozenset[type], tuple[pl.DataType, ColumnType]] = {
+    frozenset(kinds + null): native
+    for null in ((), (type(None),))
+    for kinds, native in (
+        ((int,), (pl.Int64(), "number")),
+        ((float,), (pl.Float64(), "number")),
+        ((int, float), (pl.Float64(), "number")),
+        ((bool,), (pl.Boolean(), "boolean")),
+        ((str,), (pl.String(), "category")),
+    )
+}
+
+
+def read_json(data: bytes, expected: Expected | None) -> RawTable | DatasetReference | Concat:
+    document, read_as = _parse(data)
+    if isinstance(document, dict) and (reference := _reference(document)):
+        return reference
+    raw = RawTable([], read_as)
+    for name, values in _columns(document, expected).items():
+        _add_column(raw, name, values, expected.types.get(name) if expected else None)
+    return raw
+
+
+def _parse(data: bytes) -> tuple[Any, ReadAs]:
+    try:
+        return orjson.loads(data), _AS_JSON
+    except orjson.JSONDecodeError as error:
+        if "after document" not in error.msg:
+            raise _syntax_error(error, error.lineno) from error
+    records = []
+    for number, line in enumerate(data.splitlines(), 1):
+        try:
+            if line.strip():
+                records.append(orjson.loads(line))
+        except orjson.JSONDecodeError as error:
+            raise _syntax_error(error, number) from error
+    return records, _AS_JSON_LINES
+
+
+def _syntax_error(error: orjson.JSONDecodeError, line: int) -> TableError:
+    if "depth" in error.msg or "recursion" in error.msg:
+        return TableTooLarge(
+            f"The JSON is nested more than {limits.MAX_JSON_DEPTH} deep; send {_FORMS}."
+        )
+    if "UTF-8" in error.msg:
+        return TableError("The JSON is not UTF-8; save it so, or send its encoding.")
+    near = quote(error.doc[max(error.pos - 25, 0) : error.pos + 25])
+    return TableError(
+        f"The JSON is not valid at line {line}, column {error.colno}, near {near}: {error.msg}. "
+        "Numbers must be finite, and a missing one is null."
+    )
+
+
+def _reference(document: dict[str, Any]) -> DatasetReference | Concat | None:
+    if len(document) != 1:
+        return None
+    if "dataset" in document:
+        if not isinstance(document["dataset"], str):
+            raise TableError('dataset must be an id, as in {"dataset": "ds_..."}.')
+        return DatasetReference(document["dataset"])
+    if "concat" in document:
+        ids = document["concat"]
+        if not (ids and isinstance(ids, list) and all(isinstance(one, str) for one in ids)):
+            raise TableError('concat must list dataset ids, as in {"concat": ["ds_1", "ds_2"]}.')
+        return Concat(ids)
+    return None
+
+
+def _columns(document: Any, expected: Expected | None) -> Columns:
+    if isinstance(document, list):
+        return _from_rows(document, expected)
+    if len(document) == 1 and "rows" in document:
+        return _from_rows(document["rows"], expected)
+    if len(document) == 1 and "columns" in document:
+        return _from_columns(document["columns"], expected)
+    nested = [key for key, value in document.items() if isinstance(value, list | dict)]
+    if nested and (expected is None or not expected.required <= document.keys() - nested):
+        raise TableError(f"The JSON object has the fields {quote_all(document)}; send {_FORMS}.")
+    return _from_rows([document], expected)  # JSON Lines with a single line
+
+
+def _from_columns(columns: Any, expected: Expected | None) -> Columns:
+    if not isinstance(columns, dict):
+        raise TableError(f"columns must map each name to a list of values; send {_FORMS}.")
+    lists = list(columns.values())
+    positions = select_names([clean_name(key, at) for at, key in enumerate(columns)], expected)
+    selected = {name: lists[position] for name, position in positions.items()}
+    first = next(iter(selected), "")
+    for name, values in selected.items():
+        if not isinstance(values, list):
+            raise TableError(f"Column {quote(name)} is {quote(values)}; send a list of values.")
+        if len(values) != len(selected[first]):
+            raise TableError(
+                f"Column {quote(name)} has {len(values)} values and {quote(first)} has "
+                f"{len(selected[first])}; give them the same length, with null for missing values."
+            )
+    return selected
+
+
+def _from_rows(rows: Any, expected: Expected | None) -> Columns:
+    if not isinstance(rows, list):
+        raise TableError(f"rows must be a list; send {_FORMS}.")
+    if not rows:
+        return {}
+    kind = list if isinstance(rows[0], list) else dict
+    if set(map(type, rows)) != {kind}:
+        number = next(at for at, row in enumerate(rows) if not isinstance(row, kind))
+        raise TableError(
+            f"Row {number} is {quote(rows[number])}; every row must be a record such as "
+            '{"a": 1}, or, for a model, every row a list such as [1, 2].'
+        )
+    return _from_lists(rows, expected) if kind is list else _from_records(rows, expected)
+
+
+def _from_lists(rows: list[list[Any]], expected: Expected | None) -> Columns:
+    if expected is None:
+        raise TableError(f"Rows sent as lists do not name their columns; send {_FORMS}.")
+    names = expected.positional or tuple(expected.types)
+    if set(map(len, rows)) != {len(names)}:
+        number = next(at for at, row in enumerate(rows) if len(row) != len(names))
+        raise TableError(
+            f"Row {number} has {len(rows[number])} values; send {len(names)}, "
+            f"in the order {quote_all(names)}."
+        )
+    positions = select_names(names, expected)
+    return {name: [row[position] for row in rows] for name, position in positions.items()}
+
+
+def _from_records(records: list[dict[str, Any]], expected: Expected | None) -> Columns:
+    if expected is not None:
+        try:
+            return {name: list(map(itemgetter(name), records)) for name in expected.names}
+        except KeyError:
+            pass  # an optional column, a name with spaces around it, or a fault to point out
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    names = [clean_name(key, position) for position, key in enumerate(keys)]
+    selected = {name: keys[at] for name, at in select_names(names, expected).items()}
+    limits.check_shape(len(records), len(selected))
+    if expected is not None:
+        needed = {key for name, key in selected.items() if expected.needs(name)}
+        for number, record in enumerate(records):
+            if not needed <= record.keys():
+                present = [name for name, key in zip(names, keys, strict=True) if key in record]
+                check_present(present, expected, f"Row {number}")
+    return {name: [record.get(key) for record in records] for name, key in selected.items()}
+
+
+def _add_column(raw: RawTable, name: str, values: list[Any], wanted: ColumnType | None) -> None:
+    kinds = frozenset(map(type, values))
+    if native := _NATIVE.get(kinds):
+        try:
+            raw.columns.append(pl.Series(name, values, native[0]))
+        except (OverflowError, TypeError):
+            pass  # whole numbers past 64 bits, which are read from their digits
+        else:
+            if native[1] == wanted and (str not in kinds or _is_plain_text(values)):
+                raw.typed.add(name)
+            return
+    raw.columns.append(pl.Series(name, _as_text(name, values), pl.String))
+    if float in kinds:
+        numbers = [value if type(value) is float else None for value in values]
+        raw.stored_numbers[name] = pl.Series(name, numbers, pl.Float64)
+
+
+def _is_plain_text(values: list[str | None]) -> bool:
+    return all(value is None or (value.isascii() and value.strip()) for value in set(values))
+
+
+def _as_text(name: str, values: list[Any]) -> list[str | None]:
+    for row, value in enumerate(values):
+        if isinstance(value, list | dict):
+            raise TableError(
+                f"Column {quote(name)} has a list or an object in row {row}; "
+                "a cell is a number, text, true, false or null."
+            )
+    return [
+        value if value is None or isinstance(value, str) else orjson.dumps(value).decode()
+        for value in values
+    ]

@@ -1,0 +1,195 @@
+"""Types a whole column of text, keeping every reading that its cells allow."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from . import cells
+from .dates import WrittenDates, complete_dates, iso_dates
+from .errors import TableError, first_cell
+from .numbers import WrittenNumbers, check_finite, has_codes, plain_numbers, shows_decimal_point
+from .options import ColumnType, ReadOptions
+
+Setting = Literal["decimal", "date_order"]
+
+_NOUNS = {"number": "a number", "datetime": "a date", "boolean": "true or false"}
+_SAMPLE = 200
+
+
+@dataclass
+class Readings:
+    """A column under each value of `setting` that reads all of it.
+
+    One reading shows what the setting is, and several leave it open.
+    """
+
+    setting: Setting
+    by_value: dict[str, pl.Series]
+    text: pl.Series
+
+
+@dataclass
+class _Attempt:
+    """A column read as one type under each value of a setting, with nulls where that failed."""
+
+    type: ColumnType
+    text: pl.Series
+    by_value: dict[str, pl.Series]
+    setting: Setting | None = None
+
+    @property
+    def best(self) -> pl.Series:
+        return min(self.by_value.values(), key=pl.Series.null_count)
+
+    @property
+    def failed(self) -> pl.Series:
+        return self.best.is_null() & self.text.is_not_null()
+
+    def result(self) -> pl.Series | Readings | None:
+        n_values = self.text.count()
+        whole = {key: column for key, column in self.by_value.items() if column.count() == n_values}
+        if not whole:
+            return None
+        first, *others = whole.values()
+        is_same = bool(others) and all(first.equals(other) for other in others)
+        return (
+            first if self.setting is None or is_same else Readings(self.setting, whole, self.text)
+        )
+
+
+def read_plain(
+    text: pl.Series, wanted: ColumnType | None, options: ReadOptions
+) -> pl.Series | Readings | None:
+    """Read a clean column of numbers or ISO dates quickly, or return None."""
+    if wanted in (None, "number") and (numbers := plain_numbers(text)) is not None:
+        if numbers.dtype.is_integer():
+            return numbers if wanted or not has_codes(text) else None
+        # The sum is finite only if there is neither NaN nor infinity.
+        is_finite = abs(float(numbers.sum())) < float("inf")
+        if is_finite and options.decimal != "," and shows_decimal_point(text):
+            return Readings("decimal", {".": numbers}, text)
+    return iso_dates(text) if wanted in (None, "datetime") else None
+
+
+def read_text(
+    text: pl.Series, wanted: ColumnType | None, options: ReadOptions, stored: pl.Series | None
+) -> pl.Series | Readings | None:
+    """Read text as the wanted type, or as the type that it shows. None means a category."""
+    if wanted is None and not _may_be_typed(text):
+        return None
+    text = cells.without_placeholders(cells.trim(text))
+    if wanted is None and text.count() == 0:
+        return None
+    if stored is None and (plain := read_plain(text, wanted, options)) is not None:
+        return plain
+    for type_ in [wanted] if wanted else _likely_types(text):
+        attempt = _attempt(type_, text, options, stored, asked=wanted is not None)
+        if attempt is None:
+            continue
+        if (result := attempt.result()) is not None:
+            return result
+        if wanted or _has_strays(attempt):
+            raise _refusal(attempt, options, asked=wanted is not None)
+    return None
+
+
+def _sample(text: pl.Series) -> pl.Series:
+    values = text.drop_nulls()
+    return values.gather_every(len(values) // _SAMPLE + 1)
+
+
+def _may_be_typed(text: pl.Series) -> bool:
+    sample = cells.without_placeholders(cells.trim(_sample(text)))
+    return sample.count() == 0 or bool(_likely_types(sample))
+
+
+def _likely_types(text: pl.Series) -> list[ColumnType]:
+    """Give the types worth trying on the whole column: those that much of a sample may have."""
+    sample = _sample(text)
+    shares: dict[ColumnType, pl.Series] = {
+        "boolean": cells.read_booleans(sample, asked=False).is_not_null(),
+        "datetime": sample.str.contains(r"\w[-/., ]+\w+[-/., ]+[0-9]"),
+        "number": sample.str.contains(r"^\D{0,6}\d[\d\W]*(?:[eE][-+]?\d+)?\D{0,6}2?$"),
+    }
+    return [type_ for type_, fits in shares.items() if 3 * fits.sum() >= len(sample)]
+
+
+def _attempt(
+    type_: ColumnType, text: pl.Series, options: ReadOptions, stored: pl.Series | None, asked: bool
+) -> _Attempt | None:
+    if type_ == "number":
+        return _attempt_numbers(text, options, stored, asked)
+    if type_ == "boolean":
+        return _Attempt(type_, text, {"": cells.read_booleans(text, asked)})
+    written = WrittenDates(complete_dates(text) if asked else text)
+    orders = written.orders()
+    if orders and options.date_order:
+        orders = [options.date_order]
+    dates = {order: written.read(order) for order in orders or ["ymd"]}
+    return _Attempt(type_, text, dates, "date_order" if orders else None)
+
+
+def _attempt_numbers(
+    text: pl.Series, options: ReadOptions, stored: pl.Series | None, asked: bool
+) -> _Attempt | None:
+    written = WrittenNumbers(
+        text if stored is None else cells.null_where(text, stored.is_not_null())
+    )
+    marks = [options.decimal] if options.decimal else [".", ","]
+    by_mark = {mark: _fill(written.read(mark), text, stored) for mark in marks}
+    attempt = _Attempt("number", text, by_mark, "decimal")
+    is_whole = attempt.best.dtype.is_integer() or (attempt.best == attempt.best.round()).all()
+    if not asked and ((is_whole and has_codes(text)) or written.has_several_units()):
+        return None
+    if not attempt.failed.any():
+        check_finite(attempt.best, text)
+        written.check_one_scale(attempt.best)
+    return attempt
+
+
+def _fill(numbers: pl.Series, text: pl.Series, stored: pl.Series | None) -> pl.Series:
+    """Add the cells that were stored as numbers, and infinities, so that they can be refused."""
+    infinite = text.str.contains(r"^[-+]?(?i:inf|infinity|∞)$")
+    if infinite.any():
+        numbers = numbers.cast(pl.Float64).set(infinite.fill_null(False), float("inf"))
+    if stored is None:
+        return numbers
+    return pl.select(
+        pl.when(text.is_not_null()).then(pl.coalesce(numbers, stored)).alias(text.name)
+    ).to_series()
+
+
+def _has_strays(attempt: _Attempt) -> bool:
+    """Whether this is a typed column with faulty cells, and not labels of which some are digits."""
+    readable = pl.DataFrame(
+        {key or "_": column.is_not_null() for key, column in attempt.by_value.items()}
+    ).max_horizontal()
+    if readable.sum() == attempt.text.count():
+        return True  # each cell can be read, but not all in the same way
+    values, strays = attempt.best.drop_nulls(), attempt.text.filter(attempt.failed)
+    share = len(values) / attempt.text.count()
+    if attempt.type == "boolean":
+        return False
+    if values.dtype.is_integer():
+        are_levels = values.n_unique() <= 10 and len(values) >= 3 * values.n_unique()  # 1, 2, 3+
+        are_codes = strays.str.contains(r"^(?:[A-Z]+-?[0-9]+[A-Z]*|[0-9]+[A-Z]+)$").all()
+        if are_levels or are_codes:
+            return False
+        return share >= 0.8 or (share > 0.5 and strays.n_unique() <= 2)
+    return share >= 0.5
+
+
+def _refusal(attempt: _Attempt, options: ReadOptions, asked: bool) -> TableError:
+    cell, noun = first_cell(attempt.text, attempt.failed), _NOUNS[attempt.type]
+    row = attempt.failed.arg_true()[0]
+    setting = attempt.setting
+    if setting and any(column[row] is not None for column in attempt.by_value.values()):
+        reason = f"which needs another {setting} than the other rows; write them all alike"
+    elif setting and (given := getattr(options, setting)):
+        reason = f"which is not {noun} with {setting}={given}; correct one or the other"
+    else:
+        reason = f"which is not {noun}; correct it, or name it in missing if it means no value"
+    if asked:
+        return TableError(f"{cell}, {reason}.")
+    return TableError(f"{cell}, {reason}. To keep text, send types={attempt.text.name}:category.")

@@ -1,0 +1,48 @@
+"""Writes a frame as CSV, Parquet or Arrow."""
+
+import io
+from typing import Literal
+
+import polars as pl
+
+_FORMULA = r"^(?:\s*[-+=@]|[\t\r])"
+_SIGNED_NUMBER = r"^[-+][0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?$"
+
+
+def write_table(frame: pl.DataFrame, format: Literal["csv", "parquet", "arrow"]) -> bytes:
+    """Give the bytes of a file. In CSV, text that a spreadsheet would run starts with a `'`."""
+    buffer = io.BytesIO()
+    if format == "parquet":
+        frame.write_parquet(buffer)
+    elif format == "arrow":
+        # Older readers do not know the string views that polars prefers.
+        frame.write_ipc(buffer, compat_level=pl.CompatLevel.oldest())
+    else:
+        _write_csv(frame, buffer)
+    return buffer.getvalue()
+
+
+def _write_csv(frame: pl.DataFrame, buffer: io.BytesIO) -> None:
+    # The header is written as a row, since two names may become the same once they are escaped.
+    header = pl.DataFrame({"name": frame.columns}).select(_escape(pl.col("name"))).transpose()
+    header.write_csv(buffer, include_header=False)
+    body = pl.DataFrame([_flatten(column) for column in frame.iter_columns()])
+    body.with_columns(_escape(pl.col(pl.String))).write_csv(
+        buffer,
+        include_header=False,
+        datetime_format="%Y-%m-%dT%H:%M:%S%.f",
+        # Alone on its line, a missing value would be an empty line, which most readers skip.
+        null_value='""' if frame.width == 1 else "",
+    )
+
+
+def _flatten(column: pl.Series) -> pl.Series:
+    """CSV has no lists, so a set of classes is written as `a|b`."""
+    if isinstance(column.dtype, pl.List):
+        return column.cast(pl.List(pl.String)).list.join("|")
+    return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+
+
+def _escape(text: pl.Expr) -> pl.Expr:
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    return pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text).name.keep()
