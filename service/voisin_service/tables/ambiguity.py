@@ -21,12 +21,12 @@ def settle(column: Readings, shown: set[str], source: ReadAs, training: ReadAs |
     """Choose a reading by the column itself, the other columns, training, or the format."""
     if len(column.by_value) == 1:
         return next(iter(column.by_value))
-    trained = getattr(training, column.setting, None)
-    candidates = shown or {trained}
     if column.setting == "decimal":
         candidates = _decimal_marks(column, shown, source, training)
+    else:
+        candidates = shown or ({training.date_order} if training and training.date_order else set())
     if len(candidates) == 1 and (value := next(iter(candidates))) in column.by_value:
-        return str(value)
+        return value
     raise _refusal(column)
 
 

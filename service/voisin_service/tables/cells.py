@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-_PADDING = " \t\r\n\0\xa0\u2009\u202f\u3000\u200b\ufeff"
+_PADDING = " \t\r\n\0\x1a\xa0\u2009\u202f\u3000\u200b\ufeff"
+_CLEAN = r"^[!-~\xa1-\u02ff](?:[ -\u02ff]*[!-~\xa1-\u02ff])?$"
 _NOT_A_VALUE = [
     *("na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "\\n"),
     *("-", "--", "–", "—", "?", ".", ".."),
@@ -30,14 +31,20 @@ def null_where(column: pl.Series, mask: pl.Series) -> pl.Series:
     return column.set(mask.fill_null(False), None) if mask.any() else column
 
 
-def without_markers(column: pl.Series, markers: Sequence[str]) -> pl.Series:
-    """Null the empty cells of text, and the values that the client says are missing."""
-    if column.dtype == pl.String:
-        return null_where(column, trim(column).is_in(["", *markers]))
-    if markers and column.dtype.is_numeric():
-        values = pl.Series(markers).cast(pl.Float64, strict=False).drop_nulls().to_list()
-        return null_where(column, column.cast(pl.Float64).is_in(values))
-    return column
+def clean(text: pl.Series, markers: Sequence[str], is_padded: bool) -> pl.Series:
+    """Null the empty cells and the client's `markers`, and give each accent one form."""
+    if not markers and text.str.contains(_CLEAN).all():
+        return text
+    trimmed = trim(text)
+    text = null_where(trimmed if is_padded else text, trimmed.is_in(["", *markers]))
+    return text.str.normalize("NFC")  # macOS stores an accent as a character of its own
+
+
+def without_marked_numbers(column: pl.Series, markers: Sequence[str]) -> pl.Series:
+    if not column.dtype.is_numeric():
+        return column
+    values = pl.Series(markers).cast(pl.Float64, strict=False).drop_nulls().to_list()
+    return null_where(column, column.cast(pl.Float64).is_in(values))
 
 
 def without_placeholders(text: pl.Series) -> pl.Series:
@@ -51,6 +58,10 @@ def read_booleans(text: pl.Series, asked: bool) -> pl.Series:
     return text.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Boolean)
 
 
-def as_category(text: pl.Series) -> pl.Series:
-    """Give an accent one form, since macOS stores it as a character of its own."""
-    return text.str.normalize("NFC") if text.str.contains(r"[^\x00-\u02ff]").any() else text
+def plain_booleans(text: pl.Series) -> pl.Series | None:
+    """Read a column that spells true and false in one of the usual ways, or return None."""
+    for true, false in (("true", "false"), ("True", "False"), ("TRUE", "FALSE")):
+        if text[0] in (true, false):
+            booleans = text == true
+            return booleans if (booleans | (text == false)).all() else None
+    return None

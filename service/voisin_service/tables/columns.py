@@ -54,7 +54,7 @@ def _settle_all(
     options: ReadOptions,
     source: ReadAs,
     training: ReadAs | None,
-) -> tuple[list[pl.Series], dict[Setting, str | None]]:
+) -> tuple[list[pl.Series], dict[str, str | None]]:
     """Choose one reading of each column, and give the settings that all of them share."""
     readings = [result for result in results if isinstance(result, Readings)]
     shown = {setting: shown_values(readings, setting) for setting in _SETTINGS}
@@ -100,7 +100,7 @@ class _Typist:
         """Let `missing=-999` match by value, however the number was written or stored."""
         if not self.markers or (self.keeps_others and column.name not in self.types):
             return column
-        return cells.without_markers(column, self.markers)
+        return cells.without_marked_numbers(column, self.markers)
 
     def _read_text(self, text: pl.Series, wanted: ColumnType | None) -> pl.Series | Readings:
         format = self.raw.read_as.format
@@ -111,13 +111,12 @@ class _Typist:
         if is_simple and (plain := read_plain(text, wanted, self.options)) is not None:
             return plain
         # Only in a grid of cells are outer spaces padding; elsewhere they were written on purpose.
-        text = cells.trim(text) if format in ("csv", "xlsx") else text
-        text = cells.without_markers(text, self.markers)
+        text = cells.clean(text, self.markers, is_padded=format in ("csv", "xlsx"))
         typed = None if wanted == "category" else read_text(text, wanted, self.options, stored)
-        return cells.as_category(text) if typed is None else typed
+        return text if typed is None else typed
 
     def _read_declared_text(self, text: pl.Series) -> pl.Series:
         """Text that a format declares stays text, but for ISO dates, which pandas leaves so."""
-        text = cells.without_markers(text, self.markers)
+        text = cells.clean(text, self.markers, is_padded=False)
         dates = iso_dates(text)
-        return cells.as_category(text) if dates is None else dates
+        return text if dates is None else dates

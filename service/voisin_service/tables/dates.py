@@ -1,5 +1,7 @@
 """Reads columns of dates and times, as programs and people write them."""
 
+import re
+
 import polars as pl
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -17,18 +19,21 @@ _PARTS = (
     r"(?::(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]{1,9}))?)? *(?<half>am|pm)?"
     r" *(?:z|utc|gmt)?(?<offset>[-+][0-9]{2}(?::?[0-9]{2})?)?)?$"
 )
-_ISO_LENGTHS = {10: "%Y-%m-%d", 19: "%Y-%m-%d{}%H:%M:%S", 20: "%Y-%m-%d{}%H:%M:%SZ"}
-_ISO = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}:[0-9]{2}Z?)?$"
+_ISO = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:]{8}(?:\.[0-9]+)?(Z|[-+][0-9:]{2,5})?)?$"
 
 
 def iso_dates(text: pl.Series) -> pl.Series | None:
-    """Read a column that is wholly in one of the commonest ISO forms, or return None."""
-    first = next(iter(text.drop_nulls().head(1)), "") if text.has_nulls() else text[0]
-    if len(first) not in _ISO_LENGTHS or first[4] != "-" or not text.str.contains(_ISO).all():
+    """Read a column that is wholly in one ISO form, or return None."""
+    first = (text.drop_nulls() if text.has_nulls() else text).head(1).to_list()
+    match = re.match(_ISO, first[0]) if first else None
+    if match is None or not text.str.contains(_ISO).all():
         return None
-    form = _ISO_LENGTHS[len(first)].format(first[10:11])
-    dtype = pl.Date() if len(first) == 10 else pl.Datetime("us")
-    dates = text.str.strptime(dtype, form, strict=False)
+    if len(match[0]) == 10:
+        dates = text.str.to_date("%Y-%m-%d", strict=False)
+    else:
+        form = f"%Y-%m-%d{match[0][10]}%H:%M:%S%.f{'%#z' if match[1] else ''}"
+        dates = text.str.to_datetime(form, time_unit="us", strict=False)
+        dates = dates.to_physical().cast(pl.Datetime("us"))
     return dates if dates.null_count() == text.null_count() else None
 
 

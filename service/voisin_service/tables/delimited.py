@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from . import layout, limits
@@ -74,8 +75,8 @@ def _split_regular(
         return None
     start = _end_of_lines(data, sum(1 + "".join(row).count("\n") for row in top))
     # Short lines are padded to the full width, so a small file could ask for any amount of memory.
-    if len(data) * width > limits.MAX_CELLS and width > 64:
-        limits.check_shape(data.count(b"\n") - len(top), width)
+    if len(data) * width > limits.MAX_ROWS:
+        limits.check_shape(_count(data, "\n", start), width)
     with suppress(*POLARS_ERRORS):
         body = pl.read_csv(
             data,
@@ -90,6 +91,13 @@ def _split_regular(
     return None
 
 
+def _count(data: bytes, character: str, start: int) -> int:
+    """Count as `bytes.count` does, several times faster, in parts that stay in the cache."""
+    codes, size = np.frombuffer(data, np.uint8), 1 << 18
+    parts = (codes[at : at + size] for at in range(start, len(data), size))
+    return sum(int(np.count_nonzero(part == ord(character))) for part in parts)
+
+
 def _end_of_lines(data: bytes, n_lines: int) -> int:
     end = 0
     for _ in range(n_lines):
@@ -101,7 +109,7 @@ def _may_have_short_rows(body: pl.DataFrame, data: bytes, start: int, separator:
     """polars fills a short row with nulls; counting the separators shows whether it did."""
     if body.width == 1 or not body.to_series(-1).has_nulls():
         return False
-    n_separators = data.count(separator.encode(), start)
+    n_separators = _count(data, separator, start)
     if b'"' in data:
         in_cells = body.select(pl.all().str.count_matches(separator, literal=True).sum())
         n_separators -= sum(in_cells.row(0))

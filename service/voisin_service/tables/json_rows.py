@@ -22,16 +22,21 @@ Columns = dict[str, list[Any]]
 _AS_JSON, _AS_JSON_LINES = ReadAs(format="json"), ReadAs(format="jsonl")
 _FORMS = '{"rows": [{"a": 1, "b": 2}]}, {"columns": {"a": [1], "b": [2]}} or an array of records'
 _NATIVE: dict[frozenset[type], tuple[pl.DataType, ColumnType]] = {
-    frozenset(kinds + null): native
-    for null in ((), (type(None),))
-    for kinds, native in (
-        ((int,), (pl.Int64(), "number")),
-        ((float,), (pl.Float64(), "number")),
-        ((int, float), (pl.Float64(), "number")),
-        ((bool,), (pl.Boolean(), "boolean")),
-        ((str,), (pl.String(), "category")),
-    )
+    frozenset({int}): (pl.Int64(), "number"),
+    frozenset({float}): (pl.Float64(), "number"),
+    frozenset({int, float}): (pl.Float64(), "number"),
+    frozenset({bool}): (pl.Boolean(), "boolean"),
+    frozenset({str}): (pl.String(), "category"),
 }
+_TEXT = (pl.String(), None)
+_EMPTY: dict[ColumnType | None, pl.DataType] = {
+    "number": pl.Int64(),
+    "boolean": pl.Boolean(),
+    "category": pl.String(),
+    "datetime": pl.Date(),
+    None: pl.String(),
+}
+_NULL = frozenset({type(None)})
 
 
 def read_json(data: bytes, expected: Expected | None) -> RawTable | DatasetReference | Concat:
@@ -169,18 +174,17 @@ def _from_records(records: list[dict[str, Any]], expected: Expected | None) -> C
 
 
 def _add_column(raw: RawTable, name: str, values: list[Any], wanted: ColumnType | None) -> None:
-    kinds = frozenset(map(type, values))
-    if native := _NATIVE.get(kinds):
-        try:
-            raw.columns.append(pl.Series(name, values, native[0]))
-        except (OverflowError, TypeError):
-            pass  # whole numbers past 64 bits, which are read from their digits
-        else:
-            if native[1] == wanted and (str not in kinds or _is_plain_text(values)):
-                raw.typed.add(name)
-            return
-    raw.columns.append(pl.Series(name, _as_text(name, values), pl.String))
-    if float in kinds:
+    kinds = frozenset(map(type, values)) - _NULL
+    # A column of nulls can be of any type.
+    dtype, type_ = _NATIVE.get(kinds, _TEXT) if kinds else (_EMPTY[wanted], wanted)
+    try:
+        column = pl.Series(name, values if type_ else _as_text(name, values), dtype)
+    except (OverflowError, TypeError):  # whole numbers past 64 bits are read from their digits
+        column, type_ = pl.Series(name, _as_text(name, values), pl.String), None
+    raw.columns.append(column)
+    if wanted and type_ == wanted and (str not in kinds or _is_plain_text(values)):
+        raw.typed.add(name)
+    elif type_ is None and float in kinds:
         numbers = [value if type(value) is float else None for value in values]
         raw.stored_numbers[name] = pl.Series(name, numbers, pl.Float64)
 

@@ -19,6 +19,10 @@ def select_names(names: Sequence[str], expected: Expected | None) -> dict[str, i
     if expected is not None:
         check_present(positions, expected, "The table")
         positions = {name: positions[name] for name in expected.names if name in positions}
+    for name in positions:
+        # polars takes these for patterns that select other columns.
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            raise TableError(f"A column cannot be named {quote(name)}; rename it.")
     if len(positions) < len(names):
         for name, count in Counter(names).items():
             if count > 1 and name in positions:

@@ -17,18 +17,27 @@ _DECORATED = (
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _THOUSANDS_OR_DECIMALS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_DIGITS_AND_COMMA = re.compile(r"[-+0-9,eE]*")
 _SETTLED_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))")
 
 
 def plain_numbers(text: pl.Series) -> pl.Series | None:
     """Read a column that holds nothing but numbers as programs write them, or return None."""
-    for dtype in (pl.Int64, pl.Float64):
+    head = text.head(20)
+    for dtype in (pl.Int64(), pl.Float64()):
         # The first cells turn most other columns away before the whole is tried.
-        if text.head(20).cast(dtype, strict=False).null_count() == text.head(20).null_count():
+        if head.cast(dtype, strict=False).null_count() == head.null_count():
             numbers = text.cast(dtype, strict=False)
             if numbers.null_count() == text.null_count():
                 return numbers
     return None
+
+
+def swap_marks(text: pl.Series) -> pl.Series | None:
+    """Exchange commas and points, unless the first cells show that these are not numbers."""
+    if not all(_DIGITS_AND_COMMA.fullmatch(cell or "") for cell in text.head(20).to_list()):
+        return None
+    return text.str.replace_many([",", "."], [".", ","])
 
 
 def shows_decimal_point(text: pl.Series) -> bool:
@@ -41,9 +50,9 @@ def shows_decimal_point(text: pl.Series) -> bool:
 
 def has_codes(text: pl.Series) -> bool:
     """Whether some cell is digits that a number would not keep: 007, or a 20-digit id."""
-    return text.str.contains(r"^(?:0[0-9]+|[0-9]{20,})$").any() or (
-        text.filter(text.str.len_bytes() == 19).str.contains(r"^9[2-9][0-9]+$").any()
-    )
+    suspects = text.filter(text.str.starts_with("0") | (text.str.len_bytes() >= 19))
+    digits = suspects.filter(suspects.str.contains("^[0-9]{2,}$"))
+    return digits.str.starts_with("0").any() or digits.cast(pl.Int64, strict=False).has_nulls()
 
 
 class WrittenNumbers:

@@ -8,7 +8,7 @@ from . import limits
 from .columnar import ARROW_FILE_START, ARROW_STREAM_START, PARQUET_START, read_columnar
 from .columns import type_table
 from .delimited import read_delimited
-from .encoding import to_utf8
+from .encoding import to_utf8, wrong_encoding
 from .errors import POLARS_ERRORS, TableError, first_line
 from .json_rows import JSON_START, read_json
 from .layout import check_no_totals
@@ -18,7 +18,7 @@ from .table import Concat, DatasetReference, Expected, RawTable, Table
 from .workbook import WORKBOOK_START, read_workbook
 
 _NO_OPTIONS = ReadOptions()
-_MARKUP_START = re.compile(rb"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
+_MARKUP_START = re.compile(rb"\s*(<\?xml|<!doctype|<html|<table|```)", re.IGNORECASE)
 
 
 def read_table(
@@ -59,8 +59,11 @@ def _read_raw(
     if JSON_START.match(data):
         return read_json(data, expected)
     if _MARKUP_START.match(data):
-        raise TableError("The body is HTML or XML; send the table itself, as CSV for example.")
-    return read_delimited(data, encoding, options, expected)
+        raise TableError("The body is HTML, XML or a Markdown code fence; send the table alone.")
+    try:
+        return read_delimited(data, encoding, options, expected)
+    except UnicodeDecodeError as error:
+        raise wrong_encoding(encoding, error) from error
 
 
 def _finish(raw: RawTable, options: ReadOptions, expected: Expected | None) -> Table:

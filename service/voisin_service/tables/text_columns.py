@@ -1,5 +1,6 @@
 """Types a whole column of text, keeping every reading that its cells allow."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,13 +9,22 @@ import polars as pl
 from . import cells
 from .dates import WrittenDates, complete_dates, iso_dates
 from .errors import TableError, first_cell
-from .numbers import WrittenNumbers, check_finite, has_codes, plain_numbers, shows_decimal_point
+from .numbers import (
+    WrittenNumbers,
+    check_finite,
+    has_codes,
+    plain_numbers,
+    shows_decimal_point,
+    swap_marks,
+)
 from .options import ColumnType, ReadOptions
 
 Setting = Literal["decimal", "date_order"]
 
 _NOUNS = {"number": "a number", "datetime": "a date", "boolean": "true or false"}
 _SAMPLE = 200
+_INFINITY = r"^[-+]?(?i:inf|infinity|∞)$"
+_CODE = r"^(?:[A-Za-z]+-?[0-9]+[A-Za-z]*|[0-9]+[A-Z]+|[0-9]+[a-d])$"
 
 
 @dataclass
@@ -37,10 +47,16 @@ class _Attempt:
     text: pl.Series
     by_value: dict[str, pl.Series]
     setting: Setting | None = None
+    given: str | None = None
+    """The client's value of the setting, which rules out the others."""
+
+    @property
+    def allowed(self) -> dict[str, pl.Series]:
+        return {self.given: self.by_value[self.given]} if self.given else self.by_value
 
     @property
     def best(self) -> pl.Series:
-        return min(self.by_value.values(), key=pl.Series.null_count)
+        return min(self.allowed.values(), key=pl.Series.null_count)
 
     @property
     def failed(self) -> pl.Series:
@@ -48,7 +64,7 @@ class _Attempt:
 
     def result(self) -> pl.Series | Readings | None:
         n_values = self.text.count()
-        whole = {key: column for key, column in self.by_value.items() if column.count() == n_values}
+        whole = {key: column for key, column in self.allowed.items() if column.count() == n_values}
         if not whole:
             return None
         first, *others = whole.values()
@@ -61,15 +77,26 @@ class _Attempt:
 def read_plain(
     text: pl.Series, wanted: ColumnType | None, options: ReadOptions
 ) -> pl.Series | Readings | None:
-    """Read a clean column of numbers or ISO dates quickly, or return None."""
-    if wanted in (None, "number") and (numbers := plain_numbers(text)) is not None:
-        if numbers.dtype.is_integer():
-            return numbers if wanted or not has_codes(text) else None
-        # The sum is finite only if there is neither NaN nor infinity.
-        is_finite = abs(float(numbers.sum())) < float("inf")
-        if is_finite and options.decimal != "," and shows_decimal_point(text):
-            return Readings("decimal", {".": numbers}, text)
+    """Read a clean column of numbers, booleans or ISO dates quickly, or return None."""
+    if wanted in (None, "number"):
+        for mark in [options.decimal] if options.decimal else [".", ","]:
+            if (numbers := _read_plain_numbers(text, mark, asked=bool(wanted))) is not None:
+                return numbers
+    if wanted in (None, "boolean") and (booleans := cells.plain_booleans(text)) is not None:
+        return booleans
     return iso_dates(text) if wanted in (None, "datetime") else None
+
+
+def _read_plain_numbers(text: pl.Series, mark: str, asked: bool) -> pl.Series | Readings | None:
+    pointed = text if mark == "." else swap_marks(text)
+    if pointed is None or (numbers := plain_numbers(pointed)) is None:
+        return None
+    if numbers.dtype.is_integer():
+        return numbers if asked or not has_codes(text) else None
+    # The sum is finite only if there is neither NaN nor infinity.
+    if math.isfinite(numbers.sum()) and shows_decimal_point(pointed):
+        return Readings("decimal", {mark: numbers}, text)
+    return None
 
 
 def read_text(
@@ -90,7 +117,7 @@ def read_text(
         if (result := attempt.result()) is not None:
             return result
         if wanted or _has_strays(attempt):
-            raise _refusal(attempt, options, asked=wanted is not None)
+            raise _refusal(attempt, asked=wanted is not None)
     return None
 
 
@@ -110,7 +137,7 @@ def _likely_types(text: pl.Series) -> list[ColumnType]:
     shares: dict[ColumnType, pl.Series] = {
         "boolean": cells.read_booleans(sample, asked=False).is_not_null(),
         "datetime": sample.str.contains(r"\w[-/., ]+\w+[-/., ]+[0-9]"),
-        "number": sample.str.contains(r"^\D{0,6}\d[\d\W]*(?:[eE][-+]?\d+)?\D{0,6}2?$"),
+        "number": sample.str.contains(r"^\D{0,6}\d[\d\W]*(?:[eE][-+]?\d+)?\D{0,6}2?$|" + _INFINITY),
     }
     return [type_ for type_, fits in shares.items() if 3 * fits.sum() >= len(sample)]
 
@@ -121,13 +148,13 @@ def _attempt(
     if type_ == "number":
         return _attempt_numbers(text, options, stored, asked)
     if type_ == "boolean":
-        return _Attempt(type_, text, {"": cells.read_booleans(text, asked)})
+        return _Attempt(type_, text, {"any": cells.read_booleans(text, asked)})
     written = WrittenDates(complete_dates(text) if asked else text)
     orders = written.orders()
-    if orders and options.date_order:
-        orders = [options.date_order]
-    dates = {order: written.read(order) for order in orders or ["ymd"]}
-    return _Attempt(type_, text, dates, "date_order" if orders else None)
+    if not orders:
+        return _Attempt(type_, text, {"any": written.read("ymd")})
+    dates = {order: written.read(order) for order in (*orders, options.date_order) if order}
+    return _Attempt(type_, text, dates, "date_order", options.date_order)
 
 
 def _attempt_numbers(
@@ -136,9 +163,8 @@ def _attempt_numbers(
     written = WrittenNumbers(
         text if stored is None else cells.null_where(text, stored.is_not_null())
     )
-    marks = [options.decimal] if options.decimal else [".", ","]
-    by_mark = {mark: _fill(written.read(mark), text, stored) for mark in marks}
-    attempt = _Attempt("number", text, by_mark, "decimal")
+    by_mark = {mark: _fill(written.read(mark), text, stored) for mark in ".,"}
+    attempt = _Attempt("number", text, by_mark, "decimal", options.decimal)
     is_whole = attempt.best.dtype.is_integer() or (attempt.best == attempt.best.round()).all()
     if not asked and ((is_whole and has_codes(text)) or written.has_several_units()):
         return None
@@ -150,7 +176,7 @@ def _attempt_numbers(
 
 def _fill(numbers: pl.Series, text: pl.Series, stored: pl.Series | None) -> pl.Series:
     """Add the cells that were stored as numbers, and infinities, so that they can be refused."""
-    infinite = text.str.contains(r"^[-+]?(?i:inf|infinity|∞)$")
+    infinite = text.str.contains(_INFINITY)
     if infinite.any():
         numbers = numbers.cast(pl.Float64).set(infinite.fill_null(False), float("inf"))
     if stored is None:
@@ -163,7 +189,7 @@ def _fill(numbers: pl.Series, text: pl.Series, stored: pl.Series | None) -> pl.S
 def _has_strays(attempt: _Attempt) -> bool:
     """Whether this is a typed column with faulty cells, and not labels of which some are digits."""
     readable = pl.DataFrame(
-        {key or "_": column.is_not_null() for key, column in attempt.by_value.items()}
+        {key: column.is_not_null() for key, column in attempt.by_value.items()}
     ).max_horizontal()
     if readable.sum() == attempt.text.count():
         return True  # each cell can be read, but not all in the same way
@@ -173,21 +199,21 @@ def _has_strays(attempt: _Attempt) -> bool:
         return False
     if values.dtype.is_integer():
         are_levels = values.n_unique() <= 10 and len(values) >= 3 * values.n_unique()  # 1, 2, 3+
-        are_codes = strays.str.contains(r"^(?:[A-Z]+-?[0-9]+[A-Z]*|[0-9]+[A-Z]+)$").all()
+        are_codes = strays.str.contains(_CODE).all()
         if are_levels or are_codes:
             return False
         return share >= 0.8 or (share > 0.5 and strays.n_unique() <= 2)
     return share >= 0.5
 
 
-def _refusal(attempt: _Attempt, options: ReadOptions, asked: bool) -> TableError:
+def _refusal(attempt: _Attempt, asked: bool) -> TableError:
     cell, noun = first_cell(attempt.text, attempt.failed), _NOUNS[attempt.type]
     row = attempt.failed.arg_true()[0]
-    setting = attempt.setting
-    if setting and any(column[row] is not None for column in attempt.by_value.values()):
-        reason = f"which needs another {setting} than the other rows; write them all alike"
-    elif setting and (given := getattr(options, setting)):
-        reason = f"which is not {noun} with {setting}={given}; correct one or the other"
+    is_readable = any(column[row] is not None for column in attempt.by_value.values())
+    if is_readable and attempt.given:
+        reason = f"which is not {noun} with {attempt.setting}={attempt.given}; correct either"
+    elif is_readable:
+        reason = f"which needs another {attempt.setting} than the other rows; write them all alike"
     else:
         reason = f"which is not {noun}; correct it, or name it in missing if it means no value"
     if asked:

@@ -1,0 +1,74 @@
+from datetime import date
+
+import pytest
+
+from voisin_service.tables import Concat, DatasetReference, TableError, read_table
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b'{"rows": [{"a": 1, "b": "x"}, {"b": null, "a": 2}]}',
+        b'{"columns": {"a": [1, 2], "b": ["x", ""]}}',
+        b' [{"a": 1, "b": "x"}, {"a": 2}]',
+        b'{"a": 1, "b": "x"}\r\n\r\n{"a": "2", "b": null}\r\n',
+        '[{"a": 1, "b": "x"}, {"a": 2}]'.encode("utf-8-sig"),
+        '[{"a": 1, "b": "x"}, {"a": 2}]'.encode("utf-16"),
+    ],
+)
+def test_every_form_gives_the_same_table(body):
+    assert read_table(body).frame.to_dict(as_series=False) == {"a": [1, 2], "b": ["x", None]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ("1, 2.5", [1.0, 2.5]),
+        ('1.234, "NA", "2,5"', [1.234, None, 2.5]),
+        ('"1.234"', [1.234]),
+        ('"2024-01-31", null', [date(2024, 1, 31), None]),
+        ('" a", "a"', [" a", "a"]),
+        ('"a", 1, true, "b"', ["a", "1", "true", "b"]),
+        ("18446744073709551615", ["18446744073709551615"]),
+        ("true, null", [True, None]),
+        ("null", [None]),
+    ],
+)
+def test_cells(cells, values):
+    assert read_table(f'{{"columns": {{"x": [{cells}]}}}}'.encode()).frame["x"].to_list() == values
+
+
+def test_a_single_line_of_json_lines_is_a_row():
+    assert read_table(b'{"a": 1, "b": 2}\n').frame.rows() == [(1, 2)]
+
+
+def test_references_are_handed_to_the_caller():
+    assert read_table(b'{"dataset": "ds_1"}') == DatasetReference("ds_1")
+    assert read_table(b'{"concat": ["ds_1", "ds_2"]}') == Concat(["ds_1", "ds_2"])
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (b"[]", "no rows"),
+        (b"{}", "no rows"),
+        (b'{"rows": []}', "no rows"),
+        (b'{"columns": {"a": []}}', "no rows"),
+        (b'{"row": [{"a": 1}]}', "fields 'row'"),
+        (b'{"rows": [{"a": 1}], "kep": "a"}', "'kep'"),
+        (b'{"rows": [[1, 2]]}', "do not name their columns"),
+        (b'{"rows": [{"a": 1}, 2]}', "Row 1"),
+        (b'{"rows": [{"a": 1}, {"a": [2]}]}', "'a' has a list or an object in row 1"),
+        (b'{"columns": {"a": [1], "b": [1, 2]}}', "'b' has 2 values"),
+        (b'{"columns": {"a": 1}}', "send a list"),
+        (b'[{"a": NaN}]', "missing one is null"),
+        (b'[{"a": 1e999}]', "finite"),
+        (b'{"a": 1}\n{"a": 2}\n{"a": }', "line 3"),
+        (b'[{"a": "\xe9t\xe9"}]', "encoding"),
+        (b'{"dataset": 1}', "must be an id"),
+        (b'{"concat": []}', "must list dataset ids"),
+    ],
+)
+def test_refusals_name_the_cause(body, message):
+    with pytest.raises(TableError, match=message):
+        read_table(body)
