@@ -1,0 +1,1 @@
+"""Convex aggregation: dictionaries of predictors, and the weights that combine them."""

@@ -1,0 +1,111 @@
+"""Linear and additive members, kept as their coefficients."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+from sklearn.linear_model import LogisticRegression, RidgeCV
+
+from voisin.aggregation.learned import DesignLearner, Link, Scorer
+from voisin.arrays import Floats, Ints
+from voisin.sample import Sample
+from voisin.settings import Auto, NotBoolean, Positive
+
+_ALPHAS = np.geomspace(1e-3, 1e4, 15)
+_MOST_CELLS = 50_000_000  # coefficients are fitted on as many rows as keep the basis this small
+P = dict(lin=1.0, ramp=1.0, hinge=0.0, alpha=1.0, ind=1.0, aalpha=1.0, pw=0.0)
+
+
+class Linear(DesignLearner):
+    """Ridge regression, or logistic regression, on standardised features."""
+
+    kind: Literal["linear"] = "linear"
+    alpha: Positive | Auto = "auto"
+    """The penalty on the squared coefficients. `auto` is by leave-one-out for a regression, and
+    follows the number of features for a classification."""
+
+    most_indicators: ClassVar[int] = 64
+    means_from: ClassVar[int] = 65
+    link: ClassVar[Link] = "logistic"
+
+    def _splines(self, matrix: Floats) -> "Splines":
+        return Splines(np.zeros(0, np.int64), np.zeros((2, 0)), None)
+
+    def fit_scorer(
+        self, matrix: Floats, y: Floats, weights: Floats | None, sample: Sample
+    ) -> Scorer:
+        splines = self._splines(matrix)
+        most_rows = max(20_000, _MOST_CELLS // (matrix.shape[1] + len(splines.columns)))
+        rows = sample.some_rows(most_rows)
+        if sample.classes:  # a class must not go missing
+            rows = np.union1d(rows, np.unique(y, return_index=True)[1])
+        basis = splines.basis(matrix[rows])
+        if not sample.classes:
+            model = RidgeCV(_ALPHAS if self.alpha == "auto" else [self.alpha])
+        else:
+            alpha = (
+                P["aalpha" if len(splines.columns) else "alpha"] * (matrix.shape[1] / 20) ** P["pw"]
+                if self.alpha == "auto"
+                else self.alpha
+            )
+            small = basis.shape[1] * sample.n_targets < 600
+            model = LogisticRegression(
+                C=1 / alpha, solver="newton-cholesky" if small else "newton-cg", tol=1e-5
+            )
+        model.fit(basis, y[rows], None if weights is None else weights[rows])
+        coefficients = np.ascontiguousarray(np.atleast_2d(model.coef_).T)
+        return Coefficients(splines, coefficients, np.atleast_1d(model.intercept_))
+
+
+class Additive(Linear):
+    """A sum of linear splines, one for each feature, shrunk towards straight lines."""
+
+    kind: Literal["additive"] = "additive"  # type: ignore[assignment]
+    n_knots: Annotated[int, Field(ge=3, le=100), NotBoolean] = 10
+    """The knots of each spline, at quantiles of its feature."""
+
+    def _splines(self, matrix: Floats) -> "Splines":
+        quantiles = np.quantile(matrix, np.linspace(0, 1, self.n_knots), axis=0, method="nearest")
+        knots = [np.unique(column) for column in quantiles.T]
+        spans = [
+            (j, low, high - low)
+            for j, cuts in enumerate(knots)
+            if len(cuts) > 2
+            for low, high in zip(cuts[:-1], cuts[1:], strict=True)
+        ]
+        columns, *ramps = np.array(spans).reshape(-1, 3).T
+        return Splines(columns.astype(np.int64), np.array(ramps), quantiles[[0, -1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Splines:
+    """The features, then ramps that each rise from 0 to 1 between two knots of a feature."""
+
+    columns: Ints
+    ramps: Floats
+    """Two rows: where each ramp starts, and its width."""
+    limits: Floats | None
+    """Two rows: the training range, beyond which a spline is flat."""
+
+    def basis(self, matrix: Floats) -> Floats:
+        if self.limits is None:
+            return matrix
+        starts, widths = self.ramps
+        ramps = (matrix[:, self.columns] - starts).clip(0, widths) / widths * P["ramp"]
+        lin = matrix.clip(*self.limits)
+        lin[:, np.unique(self.columns)] *= P["lin"]
+        return np.hstack([lin, ramps])
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients(Scorer):
+    splines: Splines
+    coefficients: Floats
+    intercepts: Floats
+
+    def scores(self, matrix: Floats) -> Floats:
+        return self.splines.basis(matrix) @ self.coefficients + self.intercepts
+
+    def seconds_per_row(self) -> float:
+        return 1e-8 * self.coefficients.size

@@ -1,0 +1,140 @@
+"""Least squares over the simplex, with a certificate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voisin.arrays import LARGEST, Floats, Ints, power_of_two
+from voisin.kernels.simplex import nonnegative_minimum, tolerance
+
+_FIRST_BATCH = 48
+
+
+@dataclass(frozen=True)
+class SimplexSolution:
+    weights: Floats
+    """Non-negative, and summing to 1."""
+    objective: float
+    """The mean squared error of the weights."""
+    duality_gap: float
+    """No point of the simplex has an objective lower by more than this."""
+
+
+def simplex_least_squares(F: ArrayLike, y: ArrayLike) -> SimplexSolution:
+    """Minimise `mean((F @ w - y)**2)` over weights that are non-negative and sum to 1.
+
+    Parameters
+    ----------
+    F : array of shape (n_rows, n_members)
+        The members' predictions. Members may outnumber rows, repeat, or be collinear.
+    y : array of shape (n_rows,)
+
+    Returns
+    -------
+    SimplexSolution
+        With `weights`, `objective` and `duality_gap`.
+
+    Examples
+    --------
+    >>> simplex_least_squares([[0, 4], [1, 5]], [1, 2]).weights.round(6)
+    array([0.75, 0.25])
+    """
+    F, y = np.asarray(F, np.float64), np.asarray(y, np.float64)
+    if F.ndim != 2 or y.shape != F.shape[:1] or not F.size:
+        raise ValueError(
+            f"F must be (n_rows, n_members) and y (n_rows,); got {F.shape}, {y.shape}."
+        )
+    with np.errstate(invalid="ignore", over="ignore"):
+        return Residuals((F - y[:, None]).T).minimum()
+
+
+class Residuals:
+    """The members' errors, a row for each, which it takes over and may rescale."""
+
+    def __init__(self, matrix: Floats, n_rows: float | None = None) -> None:
+        self.matrix, unit = matrix, 1.0
+        self.norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+        if not 1e-100 < self.norms.min() <= self.norms.max() < 1e100:
+            largest = max(matrix.max(), -matrix.min())
+            if not largest <= 4 * LARGEST:
+                raise ValueError(f"Predictions and targets must be finite, and below {LARGEST:g}.")
+            unit = power_of_two(largest) / 2.0**300
+            matrix /= unit or 1.0
+            self.norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+        self._unit, self._n_rows = unit, n_rows or matrix.shape[1]
+
+    def as_risk(self, squares: Floats) -> Floats:
+        """Sums of the matrix's squares, as mean squared errors."""
+        return squares / self._n_rows * self._unit * self._unit
+
+    def combine(self, weights: Floats) -> Floats:
+        used = np.flatnonzero(weights)
+        if 4 * len(used) > len(weights):
+            return weights @ self.matrix
+        return weights[used] @ self.matrix[used]
+
+    def certify(self, weights: Floats) -> SimplexSolution:
+        errors = self.combine(weights)
+        return self._solution(weights, self.matrix @ errors, errors @ errors)
+
+    def _solution(self, weights: Floats, products: Floats, square: float) -> SimplexSolution:
+        gap = max(2 * (products @ weights - products.min()), 0.0)
+        return SimplexSolution(weights, *self.as_risk(np.array([square, gap])).tolist())
+
+    def minimum(self) -> SimplexSolution:
+        """Solve exactly on a working set of members, and let in those that the gradient asks for.
+
+        With columns of unit length and c_j = least norm / norm j, the non-negative u that
+        minimises ‖Ru‖² + (c·u − 1)² gives the weights c_j u_j / c·u.
+        """
+        n_members, n_rows = self.matrix.shape
+        best = int(self.norms.argmin())
+        if self.norms[best] == 0:
+            return self.certify(np.eye(1, n_members, best)[0])
+        c, u = self.norms[best] / self.norms, np.zeros(n_members)
+        everything = n_members <= min(256, max(_FIRST_BATCH, n_rows // 4))
+        working = _WorkingSet(self.matrix, self.norms, c)
+        working.update(np.arange(n_members) if everything else np.array([best]), u)
+        while True:
+            working.solve(u)
+            weights = c * u / (c @ u)
+            errors = self.combine(weights)
+            products = self.matrix @ errors
+            descent = c * (1 - c @ u) - products / self.norms * (c @ u / self.norms[best])
+            descent[working.members] = 0.0
+            wanted = np.flatnonzero(descent > tolerance.py_func(c, u.sum()))  # type: ignore[attr-defined]
+            if not len(wanted):
+                return self._solution(weights, products, errors @ errors)
+            batch = max(_FIRST_BATCH, np.count_nonzero(u))
+            working.update(wanted[np.argsort(-descent[wanted], kind="stable")[:batch]], u)
+
+
+class _WorkingSet:
+    """Some of the members, with their Gram matrix."""
+
+    def __init__(self, matrix: Floats, norms: Floats, c: Floats) -> None:
+        self.matrix, self.norms, self.c = matrix, norms, c
+        self.members = np.zeros(0, np.int64)
+        self.gram = np.zeros((0, 0))
+        self.times_dropped = np.zeros(len(matrix), np.int64)
+
+    def update(self, new: Ints, u: Floats) -> None:
+        """Add members, and drop the unused. One that keeps returning stays, so that this ends."""
+        keep = (u[self.members] > 0) | (self.times_dropped[self.members] >= 2)
+        self.times_dropped[self.members[~keep]] += 1
+        old, new = self.members[keep], np.sort(new)
+        rows = self.matrix if len(new) == len(self.matrix) else self.matrix[new]
+        cross = self._scaled(self.matrix[old] @ rows.T, old, new)
+        corner = self._scaled(rows @ rows.T, new, new)
+        self.gram = np.block([[self.gram[np.ix_(keep, keep)], cross], [cross.T, corner]])
+        self.members = np.concatenate([old, new])
+
+    def _scaled(self, products: Floats, left: Ints, right: Ints) -> Floats:
+        unit = products / self.norms[left, None] / self.norms[right]
+        return unit + np.outer(self.c[left], self.c[right])
+
+    def solve(self, u: Floats) -> None:
+        part = u[self.members]
+        nonnegative_minimum(np.ascontiguousarray(self.gram), self.c[self.members], part)
+        u[self.members] = part

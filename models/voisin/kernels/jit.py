@@ -1,0 +1,27 @@
+"""How the kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop that Python calls: cached on disk, and free to run on any thread."""
+    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function, **options: Any) -> Function:
+    """Compile a step that only kernels call, so that its vectors stay in registers.
+
+    It cannot allocate, and so does not count references, which would cost more than its work.
+    """
+    options |= {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, njit(error_model="numpy", _nrt=False, **options)(function))
+
+
+def summing(function: Function) -> Function:
+    """Like `inlined`, for a sum whose terms may be added in any order, and so several at once."""
+    return inlined(function, fastmath={"reassoc", "contract"})

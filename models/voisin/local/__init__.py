@@ -1,0 +1,1 @@
+"""Local averaging: three ways to weigh the training rows near a query."""

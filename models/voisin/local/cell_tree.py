@@ -1,0 +1,123 @@
+"""A partition into the boxes of a regression tree, pruned by cross-validation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.tree import DecisionTreeRegressor
+
+from voisin import splits
+from voisin.arrays import Floats
+from voisin.design import Design, as_float32, fit_design
+from voisin.kernels.hashing import add_rows
+from voisin.kernels.trees import prune, sum_upwards
+from voisin.local.cells import Cells
+from voisin.local.tuning import TuningCurve, smoothest_best
+from voisin.predictor import Features
+from voisin.progress import Progress
+from voisin.sample import Sample
+from voisin.table import Table
+from voisin.threads import each
+from voisin.trees import Trees
+
+# What a cell costs, in units of the targets' variance for one row.
+_PRICES = np.append(0.0, np.geomspace(1e-3, 1e3, 61))
+_GROWN_ROWS = 200_000  # the boxes come from this many rows at most; their means from all
+P = dict(leaves=(2, 5, 12, 30), folds=5, ind=8, means=3, smooth=0, reps=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes(Cells):
+    design: Design
+    tree: Trees
+
+    def keys(self, table: Table) -> Floats:
+        return self.tree.leaves(as_float32(self.design.matrix(table)))[:, None].astype(np.float64)
+
+
+class _Grown:
+    """Unpruned trees on one set of rows, one for each least size of a leaf."""
+
+    def __init__(self, sample: Sample, features: Features, sizes: list[int]) -> None:
+        self.sample = sample
+        self.design, matrix = fit_design(sample, features, P["ind"], P["means"])
+        self.matrix = as_float32(matrix)
+        self.trees = [self._grow(size) for size in sizes]
+
+    def _scores(self, sample: Sample) -> Floats:
+        return (sample.targets - self.sample.mean) / self.sample.spread
+
+    def _grow(self, size: int) -> Trees:
+        scores = self._scores(self.sample)
+        tree = DecisionTreeRegressor(min_samples_leaf=size, random_state=self.sample.seed)
+        tree.fit(
+            self.matrix, scores[:, 1:] if scores.shape[1] == 2 else scores, self.sample.weights
+        )
+        return Trees.from_sklearn([tree])
+
+    def _node_sums(self, tree: Trees, matrix: Floats, sample: Sample) -> Floats:
+        """For each node: its rows' weight, their summed squares, and their summed scores."""
+        scores = self._scores(sample)
+        terms = np.column_stack([np.ones(len(scores)), (scores**2).sum(axis=1), scores])
+        sums = np.zeros((len(tree.links), terms.shape[1]))
+        weights = sample.row_weights / self.sample.row_weights.mean()
+        add_rows(tree.leaves(matrix), terms * weights[:, None], sums)
+        sum_upwards(tree.links, sums)
+        return sums
+
+    def node_losses(self, tree: Trees, test: Sample) -> Floats:
+        """The squared error of each node's mean, on the training rows and on the test rows."""
+        own = self._node_sums(tree, self.matrix, self.sample)
+        other = self._node_sums(tree, as_float32(self.design.matrix(test.table)), test)
+        means = own[:, 2:] / np.maximum(own[:, :1], 1e-300)
+        return np.column_stack(
+            [
+                s[:, 1] + (means * (means * s[:, :1] - 2 * s[:, 2:])).sum(axis=1)
+                for s in (own, other)
+            ]
+        )
+
+    def test_losses(self, test: Sample) -> Floats:
+        """The summed loss on the test rows, by size of leaf and by price."""
+        losses = []
+        for tree in self.trees:
+            nodes, cut = self.node_losses(tree, test), np.empty(len(tree.links), bool)
+            losses.append([prune(tree.links, nodes, price, cut) for price in _PRICES])
+        unit = self.sample.spread**2 * self.sample.row_weights.mean() * self.sample.loss_factor
+        return np.maximum(losses, 0.0) * unit
+
+
+def fit_boxes(
+    sample: Sample, features: Features, progress: Progress
+) -> tuple[Boxes, TuningCurve | None]:
+    sample = sample.take(sample.some_rows(_GROWN_ROWS))
+    sizes = list(P["leaves"])
+    tests = [s for r in range(P["reps"]) for s in splits.folds(sample, P["folds"], f"cells{r}")]
+    *steps, last = progress.split([1] * (len(tests) + 1))
+
+    def test_losses(i: int) -> Floats:
+        grown = _Grown(sample.take(tests[i].train), features, sizes)
+        losses = grown.test_losses(sample.take(tests[i].test))
+        steps[i].finish()
+        return losses
+
+    size, price, curve = sizes[-1], _PRICES[-1], None
+    if tests:
+        tested = np.concatenate([test for _, test in tests])
+        risks = (
+            np.sum(each(test_losses, range(len(tests))), axis=0) / sample.row_weights[tested].sum()
+        )
+        if P["smooth"]:
+            from scipy.ndimage import gaussian_filter
+
+            risks = np.exp(
+                gaussian_filter(np.log(risks), (P.get("s0", 0), P["smooth"]), mode="nearest")
+            )
+        best = smoothest_best(risks.min(axis=1))
+        size, price = sizes[best], _PRICES[smoothest_best(risks[best])]
+        curve = TuningCurve.of("cell_price", _PRICES[1:], risks[best, 1:], len(tested))
+    grown = _Grown(sample, features, [size])
+    tree = grown.trees[0]
+    cut = np.empty(len(tree.links), bool)
+    prune(tree.links, grown.node_losses(tree, sample.take(np.arange(1))), price, cut)
+    last.finish()
+    return Boxes(grown.design, tree.cut(cut)), curve

@@ -1,0 +1,126 @@
+"""Product partitions: a regular grid, or given edges."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from voisin.arrays import Floats
+from voisin.distinct import Distinct
+from voisin.kernels.columns import CATEGORY, NUMBER, grid_cells
+from voisin.local.metric import Metric
+from voisin.local.tuning import TuningCurve, geometric_grid, refine, smoothest_best
+from voisin.sample import Sample
+from voisin.table import Table
+from voisin.threads import each
+
+
+class Cells(ABC):
+    @abstractmethod
+    def keys(self, table: Table) -> Floats:
+        """A matrix in which two rows are equal when they lie in the same cell."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(Cells):
+    metric: Metric
+    width: float
+
+    @cached_property
+    def _widths(self) -> Floats:
+        axes = self.metric.packed
+        with np.errstate(over="ignore", under="ignore"):
+            widths = np.clip(axes.scales / self.metric.unit * self.width, 1e-300, 1e300)
+        if self.metric.scaling != "learned":
+            return np.where(axes.kinds == CATEGORY, 1.0, widths)
+        # A learned scale can put all the levels of a useless category within one width.
+        return np.where(axes.kinds == NUMBER, widths, np.where(widths > 1, np.inf, 1.0))
+
+    def keys(self, table: Table) -> Floats:
+        cells = np.empty((len(table), len(self._widths)))
+        grid_cells(self.metric.packed, self.metric.values(table), self._widths, cells)
+        return cells
+
+
+@dataclass(frozen=True, eq=False)
+class Edges(Cells):
+    metric: Metric
+    edges: tuple[Floats, ...]
+    """For each axis of the metric, in its scaled units. Those of a category are not used."""
+
+    @classmethod
+    def of(cls, metric: Metric, table: Table, edges: Mapping[str, list[float]]) -> "Edges":
+        names = [table.columns[axis.column].name for axis in metric.axes]
+        return cls(metric, tuple(np.array(edges.get(name, []), float) for name in names))
+
+    def keys(self, table: Table) -> Floats:
+        cells = np.empty((len(table), len(self.edges)))
+        for a, (axis, edges) in enumerate(zip(self.metric.axes, self.edges, strict=True)):
+            values = np.nan_to_num(table.values[:, axis.column], nan=axis.fill)
+            # A value within a few rounding errors of an edge is on it.
+            lowered = (edges - 1e-15 * np.abs(edges)) * axis.scale
+            cells[:, a] = values if axis.kind == CATEGORY else lowered.searchsorted(values, "right")
+        return cells
+
+
+def choose_width(metric: Metric, sample: Sample, empty: Floats) -> tuple[float, TuningCurve]:
+    """The cell width of least leave-one-out risk. `empty` is the prediction in an empty cell."""
+    rows = sample.some_rows()
+    weights, truth = sample.row_weights[rows], sample.targets[rows] - sample.origin
+
+    def risk(width: float) -> float:
+        sums = _sums_in_sight(Distinct(Grid(metric, width).keys(sample.table)), sample)[rows]
+        means = np.tile(empty - sample.origin, (len(rows), 1))
+        np.divide(sums[:, 1:], sums[:, :1], out=means, where=sums[:, :1] > 0)
+        losses = ((means - truth) ** 2).sum(axis=1) * sample.loss_factor
+        return float(np.average(losses, weights=weights))
+
+    def risks(widths: Floats) -> Floats:
+        return np.array(each(risk, widths.tolist()))
+
+    grid = _whole_range(metric, sample.table.take(rows), len(sample))
+    widths, curve = refine(risks, grid, risks(grid), rounds=3)
+    best = float(widths[smoothest_best(curve)])
+    return best, TuningCurve.of("cell_width", widths, curve, len(rows))
+
+
+def _whole_range(metric: Metric, table: Table, n_rows: int) -> Floats:
+    """From cells that part the rows along the widest feature, to cells that hold them all."""
+    from_zero = replace(metric, axes=tuple(replace(axis, origin=0.0) for axis in metric.axes))
+    points = from_zero.queries(table).points[:, np.isinf(metric.caps)] * metric.unit
+    gaps = np.diff(np.unique(points[:, np.ptp(points, axis=0).argmax()]))
+    high = (
+        2 * max(np.abs(points).max(), *np.sqrt(metric.caps[np.isfinite(metric.caps)]), 0.0) or 1.0
+    )
+    if not len(gaps):
+        return np.array([high / 4, high] if metric.scaling == "learned" else [high])
+    low, spread = np.median(gaps) / 2, 2 * gaps.sum()
+    grid = geometric_grid(low, spread, 2 ** (1 / 8), int(np.clip(2e7 / n_rows, 40, 160)))
+    return np.append(grid, high) if high > 1.01 * spread else grid
+
+
+def _sums_in_sight(cells: Distinct, sample: Sample) -> Floats:
+    """For each row, the summands of its cell, less itself, its group and its future."""
+    summands = sample.summands()
+    whole = _sums_before(cells, sample, summands)
+    if sample.groups is not None:
+        groups = Distinct(np.column_stack([cells.ids, sample.groups]))
+        sums = whole - _sums_before(groups, sample, summands)
+    else:
+        sums = whole - summands if sample.time is None else whole
+    sums[sums[:, 0] <= 1e-9 * whole[:, 0]] = 0.0  # all that is left is rounding
+    return sums
+
+
+def _sums_before(sets: Distinct, sample: Sample, summands: Floats) -> Floats:
+    """For each row, the sum over its set: with `time`, over the earlier rows of it."""
+    if sample.time is None:
+        return sets.sum(summands)[sets.ids]
+    starts = sets.ids * (sample.time.max() + 1)
+    stamps, stamp_of_row = np.unique(starts + sample.time, return_inverse=True)
+    running = np.zeros((len(stamps) + 1, summands.shape[1]))
+    np.add.at(running, stamp_of_row + 1, summands)
+    running = running.cumsum(axis=0)
+    return running[stamp_of_row] - running[stamps.searchsorted(starts)]  # type: ignore[no-any-return]

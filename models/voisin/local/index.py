@@ -1,0 +1,205 @@
+"""The search index over a set of points: duplicates merged, in a tree, with an optional screen."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from voisin.arrays import Floats, Ints, power_of_two
+from voisin.distinct import Distinct
+from voisin.kernels import kdtree
+from voisin.kernels.kdtree import Queries, Tree
+from voisin.kernels.lanes import LANES, aligned
+from voisin.kernels.nearest import OVERFLOW, Found, Screen, scan, walk
+from voisin.threads import N_THREADS, each_slice
+
+Result = TypeVar("Result")
+
+_FOUND_CELLS = 1 << 19  # neighbours that one thread holds at a time
+_SCREEN_TILE = 256  # queries that share one pass over the screen
+# Measuring a block exactly costs about this many screenings of it.
+_EXACT_COST = 12
+_NO_COUNTS = np.zeros(0, np.int64)
+NO_TAGS = np.zeros((0, 2))
+
+
+def take_queries(queries: Queries, rows: Ints | slice) -> Queries:
+    tags = queries.tags[rows] if len(queries.tags) else NO_TAGS
+    return Queries(queries.points[rows], queries.slack[rows], tags)
+
+
+class Index:
+    """Exact searches among the rows of a matrix whose first column is not capped.
+
+    Equal rows become one point, so that duplicates cannot make a search quadratic. With `tags`
+    (a group and a time for each row), rows merge only when their tags are equal too.
+    """
+
+    def __init__(self, rows: Floats, caps: Floats, tags: Floats | None = None) -> None:
+        distinct = Distinct(rows if tags is None else np.hstack([rows, tags]))
+        points = np.ascontiguousarray(distinct.keys[:, : len(caps)])
+        self.n_points = len(points)
+        order = _kd_order(points, caps)
+        position = np.empty_like(order)
+        position[order] = np.arange(len(order))
+        self.point_of_row: Ints = position if len(order) == len(rows) else position[distinct.ids]
+        self.counts: Ints = _NO_COUNTS if len(order) == len(rows) else distinct.counts()[order]
+        blocks = to_blocks(points, order, np.inf)
+        tag_blocks = aligned((0, 2))
+        if tags is not None:
+            tag_blocks = to_blocks(np.ascontiguousarray(distinct.keys[:, len(caps) :]), order, 0.0)
+        self.tree = Tree(blocks, caps, *_boxes(blocks), tag_blocks)
+
+    def blocks(self, by_point: Floats) -> Floats:
+        """Values given point by point, laid out like the tree's points."""
+        return to_blocks(np.ascontiguousarray(by_point), np.arange(self.n_points), 0.0)
+
+    def points(self, which: Ints) -> Floats:
+        return np.ascontiguousarray(self.tree.points[which // LANES, :, which % LANES])
+
+    def nearby_order(self, queries: Queries) -> Ints:
+        """An order of the queries in which consecutive ones are close."""
+        homes = np.empty(len(queries.points), np.int64)
+
+        def locate(rows: slice) -> None:
+            kdtree.home_blocks(self.tree, take_queries(queries, rows), homes[rows])
+
+        if len(homes) < 4 * LANES or self.n_points < 4 * LANES**2:
+            return np.arange(len(homes))
+        each_slice(locate, len(homes), 16384)
+        return np.argsort(homes)
+
+    def nearest(
+        self, queries: Queries, k: int, use: Callable[[Ints, Queries, Found], Result]
+    ) -> list[Result]:
+        """Find neighbours a chunk at a time, and hand each chunk to `use` with its row numbers.
+
+        A query whose ties overflow its chunk comes again in a later, wider one.
+        """
+        screen = self.screen
+        pending = np.arange(len(queries.points)) if screen else self.nearby_order(queries)
+        width = 2 * k + 2 * LANES
+        results: list[Result] = []
+
+        def search(chunk: slice) -> tuple[Result, Ints]:
+            rows = pending[chunk]
+            batch, found = take_queries(queries, rows), _room(len(rows), width)
+            if screen:
+                scan(self.tree, screen, self.counts, batch, k, found)
+            else:
+                walk(self.tree, self.counts, batch, k, found)
+            return use(rows, batch, found), rows[found.sizes == OVERFLOW]
+
+        while len(pending):
+            size = min(_FOUND_CELLS // width + 1, self.chunk_size(len(pending)))
+            done = each_slice(search, len(pending), min(size, _SCREEN_TILE) if screen else size)
+            results += [result for result, _ in done]
+            pending = np.concatenate([overflowed for _, overflowed in done])
+            width *= 8
+        return results
+
+    def chunk_size(self, n_queries: int) -> int:
+        """Enough chunks to keep every core busy, unless the work is too small to share."""
+        smallest = min(256, max(4, 20_000_000 // self.tree.points.size))
+        return max(smallest, -(-n_queries // (4 * N_THREADS)))
+
+    def diameter(self) -> float:
+        """That of the box around the points."""
+        low, high = _extent(self.tree)
+        return float(np.sqrt(np.minimum((high - low) ** 2, self.tree.caps).sum()))
+
+    def search_seconds(self, k: int) -> float:
+        """A rough upper estimate for one query."""
+        blocks = len(self.tree.points) if self.screen else self._trial[1] * (1 + k / 10) ** 0.5
+        return 1e-8 * blocks * (2 + len(self.tree.caps) / 2) + 2e-7 * k * (1 + k / 1000)
+
+    @cached_property
+    def _trial(self) -> tuple[Floats, float]:
+        """A few of the points, and the mean number of blocks that the tree measures for them."""
+        points = self.points(np.linspace(0, self.n_points - 1, 24).astype(np.int64))
+        queries = Queries(points, np.zeros(len(points)), NO_TAGS)
+        untagged = self.tree._replace(tags=aligned((0, 2)))
+        visits = walk(untagged, _NO_COUNTS, queries, 10, _room(len(points), 4 * LANES))
+        return points, visits / len(points)
+
+    @cached_property
+    def screen(self) -> Screen | None:
+        """The float32 screen, where the trial shows that the tree's boxes prune too little."""
+        caps, (points, visits) = self.tree.caps, self._trial
+        # Some dozens of blocks pass the screen, and are measured exactly all the same.
+        if visits < len(self.tree.points) / _EXACT_COST + 64:
+            return None
+        numbers = np.isinf(caps)
+        if points[:, numbers].var(axis=0).sum() < 2 * caps[~numbers].sum():
+            return None  # the screen does not see categories
+        return _screen(self.tree, self.n_points, np.median(points, axis=0))
+
+
+def _extent(tree: Tree) -> tuple[Floats, Floats]:
+    lows, highs = tree.boxes[-1].reshape(2, len(tree.caps), LANES)
+    return lows.min(axis=1), highs.max(axis=1, where=highs < np.inf, initial=-np.inf)
+
+
+def _room(n_queries: int, width: int) -> Found:
+    shape = (n_queries, width)
+    sizes = np.empty(n_queries, np.int64)
+    return Found(np.empty(shape, np.int64), np.empty(shape), sizes, np.empty(n_queries))
+
+
+def _kd_order(points: Floats, caps: Floats) -> Ints:
+    order = np.arange(len(points))
+    run = LANES**2
+    while run * LANES < len(points):
+        run *= LANES
+    kdtree.arrange(points, caps, order, run)
+    each_slice(lambda part: kdtree.arrange(points, caps, order[part], LANES), len(order), run)
+    return order
+
+
+def to_blocks(rows: Floats, order: Ints, padding: float) -> Floats:
+    blocks = aligned((-(-len(order) // LANES), rows.shape[1]))
+    blocks[-1] = padding
+
+    def fill(part: slice) -> None:
+        kdtree.fill_blocks(rows, order[part], blocks[part.start // LANES :])
+
+    each_slice(fill, len(order), 2048 * LANES)
+    return blocks
+
+
+def _boxes(blocks: Floats) -> tuple[Floats, Ints]:
+    """Every level of boxes above the blocks (two at least), and where each level starts."""
+    sizes = [-(-len(blocks) // LANES)]
+    while sizes[-1] > 1 or len(sizes) < 2:
+        sizes.append(-(-sizes[-1] // LANES))
+    starts = np.cumsum([0, *sizes])
+    boxes = aligned((starts[-1], 2 * blocks.shape[1]))
+    boxes[:] = np.inf
+    children = blocks
+    for start, size in zip(starts, sizes, strict=False):
+        kdtree.fill_boxes(children, blocks.shape[1], boxes[start:])
+        children = boxes[start : start + size]
+    return boxes, starts[:-1]
+
+
+def _screen(tree: Tree, n_points: int, centre: Floats) -> Screen:
+    n_blocks, n_features, _ = tree.points.shape
+    numbers = np.isinf(tree.caps)
+    unit = power_of_two(np.abs(np.array(_extent(tree)) - centre)[:, numbers].max())
+    factors = numbers / unit
+    # A float32 sum of n products errs by n / 2**24 of their sizes, here 2‖x‖² + ‖q‖² at most.
+    rounding = (n_features + 8) * 2.0**-23
+    points, norms = aligned((n_blocks, n_features), np.float32), aligned((n_blocks,), np.float32)
+
+    def fill(part: slice) -> None:
+        shifted = tree.points[part] - centre[:, None]
+        shifted[-1, np.isinf(shifted[-1])] = 0.0  # the padding
+        points[part] = shifted * factors[:, None]
+        norms[part] = np.einsum("bjl,bjl->bl", points[part], points[part], dtype=np.float64)
+
+    each_slice(fill, n_blocks, 64)
+    norms *= np.float32(1 - rounding)
+    norms.reshape(-1)[n_points:] = np.inf
+    order = np.random.default_rng(0).permutation(n_blocks)
+    return Screen(points, norms, centre, factors, unit, rounding, order)

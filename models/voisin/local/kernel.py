@@ -1,0 +1,191 @@
+"""Nadaraya-Watson, and its local linear form."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from voisin.arrays import LARGEST, Floats
+from voisin.kernels.profiles import PROFILES
+from voisin.local.bandwidth import as_probabilities, choose_bandwidth
+from voisin.local.base import (
+    LocalLearner,
+    LocalPredictor,
+    OnEmpty,
+    averages,
+    check_names,
+    fallback,
+)
+from voisin.local.metric import Scaling
+from voisin.local.smoother import NO_SLOPES, Slopes, Smoother
+from voisin.local.space import Space
+from voisin.local.tuning import TuningCurve
+from voisin.predictor import Estimate, Features, Neighborhood
+from voisin.progress import Progress
+from voisin.sample import Sample
+from voisin.settings import Auto, NotBoolean, Positive, Result
+from voisin.table import Table
+
+KernelName = Literal["gaussian", "epanechnikov", "tricube"]
+Ridge = Annotated[float, Field(ge=1e-8, le=LARGEST), NotBoolean]
+
+_LEARNED_SLOPES = 30  # under learned scales, a line runs along the strongest coordinates only
+_LEVEL_SLOPES = 100  # otherwise along every number, and this many of the commonest levels
+
+
+class Kernel(LocalLearner):
+    """A mean weighted by `K(distance / bandwidth)`."""
+
+    kind: Literal["kernel"] = "kernel"
+    kernel: KernelName = "gaussian"
+    """K(t): `gaussian` is exp(−t²), with no ½; `epanechnikov` is (1 − t²)₊; `tricube` is
+    (1 − |t|³)₊³."""
+    bandwidth: Positive | dict[str, Positive] | Auto = "auto"
+    """A number, a map that names every numeric feature, or `auto` for the one of least
+    leave-one-out risk."""
+    degree: Literal[0, 1] = 0
+    """0 for a weighted mean, 1 for a weighted line."""
+    ridge: Ridge | Auto = "auto"
+    """The penalty on a line's squared slopes, per bandwidth."""
+    on_empty: OnEmpty = "mean"
+
+    def check(self, sample: Sample, features: Features) -> None:
+        if isinstance(self.bandwidth, dict):
+            check_names("bandwidth", self.bandwidth, sample.table, features)
+        if self.ridge != "auto" and self.degree == 0:
+            raise ValueError("ridge penalises the slopes of a line; set degree=1 or leave it out.")
+
+    def fit(self, sample: Sample, features: Features, progress: Progress) -> "KernelAverage":
+        scaling, tuning = progress.split([1, 3])
+        space = self._space(sample, features, in_data_units=self.bandwidth != "auto")
+        scaling.finish()
+        widths = self.bandwidth if isinstance(self.bandwidth, dict) else None
+        if widths is not None:
+            space = Space(space.metric.widened(sample.table, widths), sample)
+        given = 1.0 if isinstance(self.bandwidth, dict) else self.bandwidth
+        bandwidth = None if given == "auto" else min(given / space.metric.unit, LARGEST)
+        ridge = None if self.ridge == "auto" else self.ridge
+        slopes = _strongest_slopes(space) if self.degree else NO_SLOPES
+        curve = None
+        if bandwidth is None or (self.degree and ridge is None):
+            bandwidth, ridge, curve = choose_bandwidth(
+                space.left_out(self.tuning_rows),
+                PROFILES[self.kernel],
+                slopes,
+                (bandwidth, ridge if self.degree else 1.0),
+                sample,
+                fallback(sample, self.on_empty),
+                tuning,
+            )
+            curve = curve.in_unit(space.metric.unit)
+        else:
+            tuning.finish()
+        fitted = FittedKernel(
+            kernel=self.kernel,
+            bandwidth=bandwidth * space.metric.unit if self.bandwidth == "auto" else self.bandwidth,
+            degree=self.degree,
+            ridge=ridge if self.degree else None,
+            scaling=space.metric.scaling,
+            on_empty=self.on_empty,
+        )
+        return KernelAverage(space, fitted, bandwidth, slopes, curve)
+
+
+class FittedKernel(Result):
+    kind: Literal["kernel"] = "kernel"
+    kernel: KernelName
+    bandwidth: float | dict[str, float]
+    """In the data's units when `scaling` is `none`."""
+    degree: int
+    ridge: float | None
+    scaling: Scaling
+    on_empty: OnEmpty
+
+
+@dataclass(frozen=True, eq=False)
+class KernelAverage(LocalPredictor):
+    space: Space
+    fitted: FittedKernel
+    bandwidth: float
+    """In the units of the metric's coordinates."""
+    slopes: Slopes
+    curve: TuningCurve | None
+
+    @cached_property
+    def _smoother(self) -> Smoother:
+        profile = PROFILES[self.fitted.kernel]
+        return Smoother(self.space.index, self.space.sums, profile, self.slopes)
+
+    def estimate(self, table: Table) -> Estimate:
+        smoother, sample = self._smoother, self.space.sample
+        bandwidths, ridges = np.array([self.bandwidth]), np.array([self.fitted.ridge], float)
+        located = smoother.locate(self.metric.queries(table))
+        order = smoother.index.nearby_order(located.queries)
+        totals = np.empty((len(table), 1 + sample.n_targets))
+        corrections = np.zeros((len(table), sample.n_targets))
+
+        def add(chunk: slice) -> None:
+            rows = order[chunk]
+            batch = located.take(rows)
+            sums = smoother.sums(batch, bandwidths)
+            totals[rows] = sums[:, 0, 0, : totals.shape[1]]
+            if len(self.slopes.axes):
+                corrections[rows] = smoother.corrections(batch, sums, bandwidths, ridges)[
+                    :, 0, :, 0
+                ]
+
+        smoother.each_chunk(len(table), 1, add)
+        values, empty = averages(totals, sample, self.fitted.on_empty)
+        if len(self.slopes.axes):
+            values += corrections
+            values = as_probabilities(values, axis=1) if sample.classes else values
+        return Estimate(values, empty)
+
+    def neighborhood(self, query: Table) -> Neighborhood:
+        located = self._smoother.locate(self.metric.queries(query))
+        near = self._weighted(self._smoother.point_weights(located, self.bandwidth), query)
+        if not (len(self.slopes.axes) and len(near.rows)):
+            return near
+        index = self.space.index
+        rows = self._smoother.slopes_of(index.points(index.point_of_row[near.rows]))
+        offset = self._smoother.slopes_of(located.queries.points)[0] - located.anchors[0]
+        penalty = min(self.bandwidth * self.bandwidth * (self.fitted.ridge or 0.0), 1e300)
+        weights = _line_weights(near.weights, rows - located.anchors, offset, penalty)
+        return near._replace(weights=weights)
+
+    def seconds_per_row(self) -> float:
+        return self.space.index.search_seconds(1) + self._smoother.seconds_per_row()
+
+    def summary(self) -> FittedKernel:
+        return self.fitted
+
+
+def _line_weights(weights: Floats, rows: Floats, query: Floats, penalty: float) -> Floats:
+    """The weights by which a local line's prediction is a sum of the targets; some are negative."""
+    mean = weights @ rows
+    centred = rows - mean
+    covariance = (centred.T * weights) @ centred
+    covariance += np.diag(penalty + 1e-14 * covariance.diagonal() + 1e-300)
+    with np.errstate(over="ignore", invalid="ignore"):
+        tilt = centred @ np.linalg.solve(covariance, query - mean)
+    return weights * (1 + np.nan_to_num(tilt).clip(-LARGEST, LARGEST))
+
+
+def _strongest_slopes(space: Space) -> Slopes:
+    """Rank numbers and categories' levels by what they add to squared distances."""
+    sample, caps = space.sample, space.metric.caps
+    points = space.metric.queries(sample.table.take(sample.some_rows(200_000))).points
+    numbers, levels = [], []
+    for axis, (cap, values) in enumerate(zip(caps, points.T, strict=True)):
+        if np.isinf(cap):
+            numbers.append((values.var(), axis, np.nan))
+        else:
+            seen, counts = np.unique(values, return_counts=True)
+            variances = cap / 2 * counts * (len(values) - counts) / len(values) ** 2
+            levels += [(v, axis, level) for v, level in zip(variances, seen, strict=True)]
+    chosen = numbers + sorted(levels, reverse=True)[:_LEVEL_SLOPES]
+    if space.metric.scaling == "learned":
+        chosen = sorted(chosen, reverse=True)[:_LEARNED_SLOPES]
+    return Slopes(np.array([c[1] for c in chosen]), np.array([c[2] for c in chosen]))

@@ -1,0 +1,132 @@
+"""k nearest neighbours."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from voisin.arrays import Floats, Ints
+from voisin.kernels.kdtree import Queries
+from voisin.kernels.knn import add_losses, share_places, sum_shares
+from voisin.kernels.nearest import Found
+from voisin.local.base import LocalLearner, LocalPredictor, averages
+from voisin.local.metric import Scaling
+from voisin.local.space import LeftOut, Space
+from voisin.local.tuning import TuningCurve, smoothest_best
+from voisin.predictor import Estimate, Features, Neighborhood
+from voisin.progress import Progress
+from voisin.sample import Sample
+from voisin.settings import Auto, Count, Result
+from voisin.table import Table
+
+# The search covers every k up to 2,000 rows. Above, it starts lower and widens while it gains.
+_FIRST_SEARCH_CELLS = 4_000_000
+# One more neighbour would remove less than a ten-millionth of the noise's variance.
+_MOST_NEIGHBORS = 3200
+
+
+class KNN(LocalLearner):
+    """The mean of the k nearest rows. Rows tied with the k-th share what is left equally."""
+
+    kind: Literal["knn"] = "knn"
+    n_neighbors: Count | Auto = "auto"
+    """k, or `auto` for the one of least leave-one-out risk."""
+
+    def check(self, sample: Sample, features: Features) -> None:
+        if self.n_neighbors != "auto" and self.n_neighbors > len(sample):
+            raise ValueError(
+                f"n_neighbors={self.n_neighbors} exceeds the {len(sample)} training rows"
+                f" (n_samples={len(sample)}); use {len(sample)} or fewer."
+            )
+
+    def fit(self, sample: Sample, features: Features, progress: Progress) -> "Neighbors":
+        space = self._space(sample, features)
+        if self.n_neighbors == "auto":
+            k, curve = _choose_k(space.left_out(self.tuning_rows), len(sample))
+        else:
+            k, curve = min(self.n_neighbors, len(sample)), None
+        progress.finish()
+        return Neighbors(space, k, curve)
+
+
+class FittedKNN(Result):
+    kind: Literal["knn"] = "knn"
+    n_neighbors: int
+    scaling: Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbors(LocalPredictor):
+    space: Space
+    n_neighbors: int
+    curve: TuningCurve | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.n_neighbors <= len(self.space.sample):
+            raise ValueError("n_neighbors does not fit the training rows.")
+
+    def estimate(self, table: Table) -> Estimate:
+        point_sums = self.space.sums
+        sums = np.zeros((len(table), point_sums.shape[1]))
+
+        def add(rows: Ints, queries: Queries, found: Found) -> None:
+            sum_shares(found, self._shares(queries, found), point_sums, rows, sums)
+
+        self.space.index.nearest(self.metric.queries(table), self.n_neighbors, add)
+        return averages(sums, self.space.sample)
+
+    def neighborhood(self, query: Table) -> Neighborhood:
+        weights = np.zeros(self.space.index.n_points)
+
+        def note(rows: Ints, queries: Queries, found: Found) -> None:
+            size = max(found.sizes[0], 0)
+            weights[found.points[0, :size]] = self._shares(queries, found)[0, :size]
+
+        self.space.index.nearest(self.metric.queries(query), self.n_neighbors, note)
+        return self._weighted(weights, query)
+
+    def _shares(self, queries: Queries, found: Found) -> Floats:
+        shares = np.empty_like(found.squares)
+        share_places(found, self.space.index.counts, queries.slack, self.n_neighbors, shares)
+        return shares
+
+    def seconds_per_row(self) -> float:
+        return self.space.index.search_seconds(self.n_neighbors)
+
+    def summary(self) -> FittedKNN:
+        return FittedKNN(n_neighbors=self.n_neighbors, scaling=self.metric.scaling)
+
+
+def leave_one_out_risks(left_out: LeftOut, largest: int) -> Floats:
+    """The risk of every k up to `largest`, from one search."""
+
+    def losses(rows: Ints, queries: Queries, found: Found) -> Floats:
+        squares = found.squares[:, : max(found.sizes.max(), 1)]
+        used = np.arange(squares.shape[1]) < found.sizes[:, None]
+        ranks = np.argsort(np.where(used, squares, np.inf), axis=1)
+        out = np.zeros(largest)
+        add_losses(
+            found,
+            ranks,
+            left_out.index.counts,
+            left_out.sums,
+            queries.slack,
+            left_out.twins[rows],
+            left_out.truth[rows],
+            out,
+        )
+        return out
+
+    return np.sum(left_out.index.nearest(left_out.queries, largest, losses), axis=0)  # type: ignore[no-any-return]
+
+
+def _choose_k(left_out: LeftOut, n_rows: int) -> tuple[int, TuningCurve]:
+    n_scored = len(left_out.truth)
+    most = int(np.clip(n_rows - 1, 1, _MOST_NEIGHBORS))
+    largest = min(most, _FIRST_SEARCH_CELLS // n_rows + 128)
+    while True:
+        risks = leave_one_out_risks(left_out, largest)
+        k = smoothest_best(risks) + 1
+        if largest == most or 2 * k <= largest:
+            return k, TuningCurve.of("n_neighbors", np.arange(1, largest + 1), risks, n_scored)
+        largest = min(most, 5 * largest)

@@ -1,0 +1,157 @@
+"""Kernel-weighted means and lines over an index, at several bandwidths in one pass."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from voisin.arrays import LARGEST, Floats, Ints
+from voisin.kernels.kdtree import Queries
+from voisin.kernels.lanes import LANES, aligned
+from voisin.kernels.lines import line_corrections
+from voisin.kernels.nearest import Found
+from voisin.kernels.profiles import GAUSSIAN, Window
+from voisin.kernels.smoothing import CENTRED, Summands, kernel_sums, kernel_weights
+from voisin.local.index import Index, take_queries
+from voisin.threads import each_slice
+
+Result = TypeVar("Result")
+
+# The Gaussian skips rows that together weigh less than exp(−this) of the nearest one.
+EXACT = 37.0  # below float64's rounding
+ROUGH = 12.0  # enough to compare bandwidths
+_SUM_CELLS = 1 << 20  # sums that one thread holds at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes:
+    """The coordinates that a local line runs along: numbers, and indicators of categories."""
+
+    axes: Ints
+    levels: Floats
+    """The coordinate that an indicator looks for; NaN for a number."""
+
+    def of(self, points: Floats, caps: Floats) -> Floats:
+        values = points[:, self.axes]
+        # Indicators of this height put two categories at their distance in the metric.
+        heights = np.sqrt(np.where(np.isnan(self.levels), 0.0, caps[self.axes]) / 2)
+        indicators = (values == self.levels) * heights
+        return np.ascontiguousarray(np.where(np.isnan(self.levels), values, indicators))
+
+
+NO_SLOPES = Slopes(np.zeros(0, np.int64), np.zeros(0))
+
+
+class Located(NamedTuple):
+    """Queries, each with the squared distance to its nearest row, and that row's place."""
+
+    queries: Queries
+    nearest: Floats
+    anchors: Floats
+
+    def take(self, rows: Ints | slice) -> "Located":
+        return Located(take_queries(self.queries, rows), self.nearest[rows], self.anchors[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Smoother:
+    index: Index
+    point_sums: Floats
+    profile: int
+    slopes: Slopes
+    precision: float = EXACT
+
+    @cached_property
+    def _blocks(self) -> tuple[Floats, Floats]:
+        slopes = np.zeros((self.index.n_points, 0))
+        if len(self.slopes.axes):
+            slopes = self.slopes_of(self.index.points(np.arange(self.index.n_points)))
+        return self.index.blocks(self.point_sums), self.index.blocks(slopes)
+
+    @cached_property
+    def _reach(self) -> float:
+        """The squared distance beyond the nearest row, in bandwidths, that the Gaussian covers."""
+        masses = self.point_sums[:, 0]
+        # A row too light to move a mean can still tilt a line that has a small ridge.
+        precision = self.precision * (1.7 if len(self.slopes.axes) else 1.0)
+        return min(precision + float(np.log(masses.sum()) - np.log(masses.min())), 700.0)
+
+    def slopes_of(self, points: Floats) -> Floats:
+        return self.slopes.of(points, self.index.tree.caps)
+
+    def seconds_per_row(self) -> float:
+        values, slopes = self._blocks
+        passes = (
+            len(self.index.tree.caps)
+            + 10
+            + (1 + slopes.shape[1]) * (values.shape[1] + slopes.shape[1] / 2)
+        )
+        return 1e-10 * self.index.n_points * passes + 1e-6
+
+    def locate(self, queries: Queries) -> Located:
+        nearest = np.empty(len(queries.points))
+        anchors = np.empty((len(nearest), len(self.slopes.axes)))
+
+        def note(rows: Ints, _: Queries, found: Found) -> None:
+            nearest[rows] = found.kth
+            if anchors.size:
+                points = np.where(found.sizes > 0, found.points[:, 0], 0)
+                anchors[rows] = self.slopes_of(self.index.points(points))
+
+        self.index.nearest(queries, 1, note)
+        return Located(queries, nearest, anchors)
+
+    def _window(self, located: Located, bandwidths: Floats) -> Window:
+        bandwidths = np.clip(bandwidths, 1 / LARGEST, LARGEST)
+        slack = located.queries.slack
+        tied = (np.sqrt(located.nearest) * (1 + 1e-12) + slack) ** 2
+        if self.profile == GAUSSIAN:
+            limits = tied[:, None] + self._reach * bandwidths**2
+            limits[np.isinf(tied)] = -1.0  # no row is in sight
+        else:
+            # A row on the rim, to within rounding, is outside.
+            limits = np.maximum(bandwidths * (1 - 1e-12) - slack[:, None], 0.0) ** 2
+        return Window(self.profile, bandwidths**-2, located.nearest, tied, limits)
+
+    def each_chunk(
+        self, n_queries: int, n_bandwidths: int, work: Callable[[slice], Result]
+    ) -> list[Result]:
+        self.seconds_per_row()  # builds the blocks once, before the threads want them
+        n_slopes, n_values = len(self.slopes.axes), self.point_sums.shape[1]
+        cells = n_bandwidths * n_values * (LANES if n_slopes else 1) + n_bandwidths * n_slopes**2
+        size = min(self.index.chunk_size(n_queries), 512, _SUM_CELLS // cells + 1)
+        return each_slice(work, n_queries, size)
+
+    def sums(self, located: Located, bandwidths: Floats) -> Floats:
+        """Shape (queries, bandwidths, 1 + slopes, values + slopes); see `kernel_sums`."""
+        n_slopes, n_values = len(self.slopes.axes), self.point_sums.shape[1]
+        out = np.zeros((len(located.nearest), len(bandwidths), 1 + n_slopes, n_values + n_slopes))
+        kernel_sums(
+            self.index.tree,
+            Summands(*self._blocks, located.anchors),
+            located.queries,
+            self._window(located, bandwidths),
+            aligned((CENTRED + n_slopes, LANES)),
+            out,
+        )
+        return out
+
+    def corrections(
+        self, located: Located, sums: Floats, bandwidths: Floats, ridges: Floats
+    ) -> Floats:
+        """What lines add to the means, of shape (queries, bandwidths, targets, ridges)."""
+        out = np.zeros((*sums.shape[:2], self.point_sums.shape[1] - 1, LANES))
+        offsets = self.slopes_of(located.queries.points) - located.anchors
+        with np.errstate(over="ignore"):
+            penalties = np.minimum(bandwidths[:, None] ** 2 * np.resize(ridges, LANES), 1e300)
+        line_corrections(sums, offsets, penalties, out)
+        return np.nan_to_num(out[..., : len(ridges)], copy=False).clip(-LARGEST, LARGEST)
+
+    def point_weights(self, located: Located, bandwidth: float) -> Floats:
+        """The kernel's weight of every point, for one query."""
+        out = np.empty((len(self.index.tree.points), LANES))
+        window = self._window(located, np.array([bandwidth]))
+        kernel_weights(self.index.tree, located.queries, window, out)
+        return out.reshape(-1)[: self.index.n_points]

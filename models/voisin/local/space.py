@@ -1,0 +1,90 @@
+"""Training rows placed by a metric and indexed, and the same with each row left out in turn."""
+
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from voisin.arrays import Floats, Ints
+from voisin.kernels.hashing import add_rows
+from voisin.kernels.kdtree import Queries
+from voisin.local.index import Index, take_queries
+from voisin.local.metric import Metric
+from voisin.sample import SCORED_ROWS, Sample
+
+# Among many duplicates, groups and times are merged into this many, or their ties would make
+# the search quadratic. A row then loses sight of its group and its future, and a little more.
+_COARSE_TAGS = 32
+
+
+class LeftOut(NamedTuple):
+    """Training rows as queries that see neither themselves, nor their group, nor their future."""
+
+    index: Index
+    sums: Floats  # the index's summands, point by point
+    queries: Queries
+    twins: Floats  # the count and the summands of a row's duplicates, which its search skips
+    truth: Floats  # a row's share of the loss, then its targets from the sample's origin
+
+    def take(self, rows: Ints | slice) -> "LeftOut":
+        queries = take_queries(self.queries, rows)
+        return self._replace(queries=queries, twins=self.twins[rows], truth=self.truth[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    metric: Metric
+    sample: Sample
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.metric.queries(self.sample.table).points, self.metric.caps)
+
+    @cached_property
+    def sums(self) -> Floats:
+        """For each point of the index, the weight and the weighted targets of its rows."""
+        return self._sums(self.index)
+
+    def _sums(self, index: Index) -> Floats:
+        sums = np.zeros((index.n_points, 1 + self.sample.n_targets))
+        add_rows(index.point_of_row, self.sample.summands(), sums)
+        return sums
+
+    def left_out(self, limit: int = SCORED_ROWS) -> LeftOut:
+        sample, rows = self.sample, self.sample.some_rows(limit)
+        queries = self.metric.queries(sample.table.take(rows))
+        twins = np.zeros((len(rows), 2 + sample.n_targets))
+        if sample.groups is None and sample.time is None:
+            index, sums, points = copy(self.index), self.sums, self.index.point_of_row[rows]
+            point_tags = np.column_stack([np.arange(len(sums)), np.zeros(len(sums))])
+            index.tree = index.tree._replace(tags=index.blocks(point_tags))
+            tags = np.column_stack([points, np.ones(len(rows))])
+            if len(index.counts):
+                twins[:, 0] = index.counts[points] - 1
+                twins[:, 1:] = sums[points] - sample.summands(rows)
+                twins[twins[:, 1] <= 1e-12 * sums[points, 0]] = 0
+        else:
+            coarse = len(sample) > 2 * _COARSE_TAGS * self.index.n_points
+            row_tags, tags = sight_tags(sample, _COARSE_TAGS if coarse else None)
+            index = Index(self.metric.queries(sample.table).points, self.metric.caps, row_tags)
+            sums, tags = self._sums(index), tags[rows]
+        weights = sample.row_weights[rows]
+        share = weights / weights.sum() * sample.loss_factor
+        truth = np.column_stack([share, sample.targets[rows] - sample.origin])
+        left_out = LeftOut(index, sums, queries._replace(tags=tags), twins, truth)
+        return left_out.take(np.argsort(index.point_of_row[rows], kind="stable"))
+
+
+def sight_tags(sample: Sample, most: int | None = None) -> tuple[Floats, Floats]:
+    """Each row's group and time as a training row, and as a query. A lone row is its own group."""
+    tags = np.zeros((len(sample), 2))
+    if sample.groups is not None:
+        tags[:, 0] = sample.groups % most if most else sample.groups
+    elif sample.time is None:
+        tags[:, 0] = np.arange(len(sample))
+    if sample.time is None:
+        return tags, tags + np.array([0.0, 1.0])
+    tags[:, 1] = sample.time * most // (sample.time.max() + 1) if most else sample.time
+    return tags, tags if sample.groups is not None else tags - np.array([1.0, 0.0])

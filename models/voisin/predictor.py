@@ -1,0 +1,65 @@
+"""The two roles in every fit: a learner's settings, and the predictor that they lead to."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from voisin.arrays import Floats, Ints
+from voisin.progress import Progress
+from voisin.sample import Sample
+from voisin.settings import Settings
+from voisin.table import Table
+
+Features = tuple[int, ...]  # positions among a table's columns
+NO_ROWS = np.zeros(0, np.int64)
+
+
+class Estimate(NamedTuple):
+    values: Floats  # (rows, targets): the prediction, or the class probabilities
+    empty: Ints = NO_ROWS  # the rows that no training row is near
+
+
+class Neighborhood(NamedTuple):
+    """The training rows behind one prediction, which is the weighted sum of their targets."""
+
+    rows: Ints
+    weights: Floats
+    distances: Floats
+
+
+class Predictor(ABC):
+    """A fitted function of a table's rows. Subclasses are frozen dataclasses, and so can be saved."""
+
+    @abstractmethod
+    def estimate(self, table: Table) -> Estimate: ...
+
+    @abstractmethod
+    def inputs(self) -> Features:
+        """The columns that `estimate` needs."""
+
+    def seconds_per_row(self) -> float:
+        """A rough upper estimate. Asking also builds whatever `estimate` would build lazily."""
+        return 1e-6
+
+
+class Learner(Settings):
+    def check(self, sample: Sample, features: Features) -> None:
+        """Refuse, before any work, settings that do not suit these rows."""
+
+    def check_rows(self, sample: Sample) -> None:
+        """Refuse, before any work, rows that no fit could predict."""
+
+    @abstractmethod
+    def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A predictor, with all that it takes to fit it again on other rows."""
+
+    learner: Learner
+    sample: Sample
+    features: Features
+    predictor: Predictor

@@ -1,0 +1,152 @@
+"""From what a user gives, to a sample and a learner that have been checked against each other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from voisin import frames
+from voisin.aggregation.aggregate import Aggregation
+from voisin.aggregation.builtin import builtin_dictionary
+from voisin.aggregation.combination import Combination
+from voisin.aggregation.member import Member
+from voisin.aggregation.request import Aggregate, spell_out
+from voisin.arrays import Floats, Ints
+from voisin.frames import Frame
+from voisin.identifiers import ColumnWarning, identifier_warnings, is_identifier
+from voisin.labels import Labels
+from voisin.predictor import Features, Fit, Learner
+from voisin.progress import Progress
+from voisin.sample import Sample
+from voisin.table import Column, Table, rows_numbered
+from voisin.threads import single_threaded_blas
+
+Task = Literal["regression", "classification"]
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """How a sample came from the user's table."""
+
+    row_numbers: Ints | None = None
+    """Where its rows were, if some were left out."""
+    n_rows_dropped: int = 0
+    ignored: tuple[str, ...] = ()
+    warnings: tuple[ColumnWarning, ...] = ()
+    array_width: int | None = None
+    """The number of columns, if the table was an array and so had no names."""
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A fit that is ready to run."""
+
+    learner: Learner
+    sample: Sample
+    features: Features
+    source: Source
+
+    def run(self, progress: Progress) -> Fit:
+        learner, sample = self.learner, self.sample
+        with single_threaded_blas():
+            predictor = learner.fit(sample, self.features, progress)
+            predictor.seconds_per_row()
+        sample.forget_shared()
+        if isinstance(learner, Aggregation) and isinstance(predictor, Combination):
+            learner = learner.without_unused_models(sample, self.features, predictor)
+        return Fit(learner, sample, self.features, predictor)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What to fit, apart from the rows."""
+
+    method: Learner | Aggregate
+    task: Task
+    features: Sequence[str] | None = None
+    seed: int = 0
+    models: Mapping[str, Any] = field(default_factory=dict)
+    """Fitted estimators, by the references that the dictionary uses."""
+    reserved: Sequence[str | None] = ()
+    """Columns that have another job, and so are not features by default."""
+    target: str | None = None
+    """Its column, if the table holds it."""
+
+    def prepare(self, X: Frame | Floats, labels: Labels) -> Training:
+        frame = array_columns(X) if isinstance(X, np.ndarray) else X
+        features, ignored = self._features(frame, by_header=frame is X)
+        members = self._members(features, labels)
+        names = self._columns(frame, features, members or [])
+        labels.check_length(len(frame[names[0]]))
+        rows, n_dropped = labels.usable_rows(), labels.y.null_count()
+        labels = labels if rows is None else labels.take(rows)
+        with rows_numbered(rows):
+            table = _table(X, frame, names, rows)
+            classes = labels.classes() if self.task == "classification" else None
+            sample = labels.sample(table, classes, self.seed)
+            learner = self._learner(members, sample, len(features))
+            learner.check(sample, table.locate(features))
+        warnings = []
+        if frame is X:
+            used = [name for name in features if labels.time is None or name != labels.time.name]
+            warnings = identifier_warnings(frame, used, ignored, labels.groups is not None)
+        width = None if frame is X else len(frame)
+        source = Source(rows, n_dropped, tuple(ignored), tuple(warnings), width)
+        return Training(learner, sample, table.locate(features), source)
+
+    def _features(self, frame: Frame, by_header: bool) -> tuple[list[str], list[str]]:
+        """The model's features, and the identifiers that the default leaves out."""
+        if self.features is not None:
+            if len(set(self.features)) < len(self.features) or not len(self.features):
+                raise ValueError("features must name at least one column, and none twice.")
+            return list(self.features), []
+        names = [name for name in frame if name != self.target and name not in self.reserved]
+        ignored = {
+            n for n in names if by_header and is_identifier(n, frames.as_series(n, frame[n]))
+        }
+        if len(ignored) == len(names):
+            why = f": {names[:20]} look like identifiers. Name them in `features`" if names else ""
+            raise ValueError(f"No column is left to be a feature{why}.")
+        return [n for n in names if n not in ignored], [n for n in names if n in ignored]
+
+    def _members(self, features: list[str], labels: Labels) -> list[Member] | None:
+        if not isinstance(self.method, Aggregate) or self.method.dictionary is None:
+            return None
+        forecasts = [name for name in features if labels.time is None or name != labels.time.name]
+        return spell_out(self.method.dictionary, forecasts, self.models)
+
+    def _columns(self, frame: Frame, features: list[str], members: list[Member]) -> list[str]:
+        """The features, then the other columns that members use."""
+        names = [*features, *(name for member in members for name in member.named_columns())]
+        frames.require_columns(frame, names)
+        optional = [name for member in members for name in member.optional_columns()]
+        target = self.target
+        if target in names:
+            raise ValueError(f"The target {target!r} cannot also be a feature or a member.")
+        return list(dict.fromkeys([*names, *(n for n in optional if n in frame and n != target)]))
+
+    def _learner(self, members: list[Member] | None, sample: Sample, n_features: int) -> Learner:
+        if not isinstance(self.method, Aggregate):
+            return self.method
+        members = members or builtin_dictionary(len(sample), n_features, sample.n_targets)
+        return Aggregation(
+            dictionary=members, solver=self.method.solver, n_draws=self.method.n_draws
+        )
+
+
+def array_columns(X: Floats) -> Frame:
+    return {f"x{j}": column for j, column in enumerate(X.T)}
+
+
+def _table(X: Frame | Floats, frame: Frame, names: list[str], rows: Ints | None) -> Table:
+    if isinstance(X, np.ndarray) and names == list(frame):
+        table = Table(tuple(map(Column, names)), X if rows is None else X[rows])
+    else:
+        series = {name: frames.as_series(name, frame[name]) for name in names}
+        if rows is not None:
+            series = {name: values[rows] for name, values in series.items()}
+        columns = [frames.describe(name, values) for name, values in series.items()]
+        table = frames.encode(series, columns, range(len(columns)))[0]
+    frames.check_sizes(table)
+    return table

@@ -1,0 +1,25 @@
+"""Compiling the kernels, or loading them from the cache, before anyone waits for them."""
+
+import numpy as np
+
+from voisin.aggregation.ensembles import ExtraTrees
+from voisin.estimators import AggregateRegressor, KernelRegressor, KNNRegressor, PartitionRegressor
+
+
+def warm_up() -> None:
+    """Run every compiled loop once. The first time on a machine, this takes about half a minute."""
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(12, 1)), random.normal(size=12)
+    forest = ExtraTrees(n_estimators=1)
+    for estimator in (
+        KNNRegressor(),
+        KernelRegressor(degree=1, scaling="none"),
+        PartitionRegressor(),
+        PartitionRegressor(cell_width=1.0),
+        AggregateRegressor([forest, {"kind": "constant"}]),
+    ):
+        estimator.fit(X, y).explain(X[:1])
+    # Enough rows to sort the queries, and then enough features to screen the rows.
+    for n_features in (1, 16):
+        X = random.normal(size=(4096, n_features))
+        KNNRegressor(1, scaling="none").fit(X, X[:, 0]).predict(X[:128])
