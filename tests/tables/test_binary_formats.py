@@ -1,7 +1,9 @@
 import io
+import random
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -118,6 +120,28 @@ def test_a_cut_file_is_refused(format):
     body = workbook(Data=TABLE) if format == "xlsx" else write_table(frame, format)
     with pytest.raises(TableError, match=f"(?i){format}"):
         read_table(body[:-30])
+
+
+@pytest.mark.parametrize(
+    "method", ["write_parquet", "write_ipc", "write_ipc_stream", "write_excel"]
+)
+def test_a_damaged_file_is_read_or_refused(method):
+    buffer = io.BytesIO()
+    getattr(pl.DataFrame({"a": [1, None] * 8, "b": ["x", None] * 8}), method)(buffer)
+    n_refused = 0
+    for generator in map(random.Random, range(300)):
+        body = bytearray(buffer.getvalue())
+        body[generator.randrange(len(body))] = generator.randrange(256)
+        try:
+            read_table(bytes(body))
+        except TableError:
+            n_refused += 1
+    assert n_refused > 30
+
+
+def test_a_saved_pandas_index_is_named_as_in_csv():
+    body = pd.DataFrame({"a": [1, 2, 3]}, index=[9, 5, 7]).to_parquet()
+    assert read_table(body).frame.columns == ["a", "Unnamed: 1"]
 
 
 def test_a_sheet_with_one_far_cell_is_refused_before_it_is_loaded():

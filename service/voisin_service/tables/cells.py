@@ -11,13 +11,13 @@ _NOT_A_VALUE = [
     *("-", "--", "–", "—", "?", ".", ".."),
     *("#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 ]
-_BOOLEANS = {
+BOOLEANS = {
     **dict.fromkeys(("true", "vrai", "wahr", "verdadero"), True),
     **dict.fromkeys(("false", "faux", "falsch", "falso"), False),
 }
 # On their own these are labels or numbers, which come back as they were written.
 _ASKED_BOOLEANS = {
-    **_BOOLEANS,
+    **BOOLEANS,
     **dict.fromkeys(("yes", "y", "t", "1", "1.0"), True),
     **dict.fromkeys(("no", "n", "f", "0", "0.0"), False),
 }
@@ -28,7 +28,7 @@ def trim(text: pl.Series) -> pl.Series:
 
 
 def null_where(column: pl.Series, mask: pl.Series) -> pl.Series:
-    return column.set(mask.fill_null(False), None) if mask.any() else column
+    return column.clone().scatter(mask.arg_true(), None) if mask.any() else column
 
 
 def clean(text: pl.Series, markers: Sequence[str], is_padded: bool) -> pl.Series:
@@ -47,14 +47,21 @@ def without_marked_numbers(column: pl.Series, markers: Sequence[str]) -> pl.Seri
     return null_where(column, column.cast(pl.Float64).is_in(values))
 
 
+def value_of(cell: str) -> str | None:
+    """Give one cell trimmed and in lower case, or None if it is `NA` or its like."""
+    value = cell.strip(_PADDING).lower()
+    return None if value in _NOT_A_VALUE else value
+
+
 def without_placeholders(text: pl.Series) -> pl.Series:
-    """Null `NA` and its like, which among numbers, dates or booleans can mean nothing else."""
+    """Trim, and null `NA` and its like, which among numbers or dates can mean nothing else."""
+    text = trim(text)
     return null_where(text, text.str.to_lowercase().is_in(_NOT_A_VALUE))
 
 
 def read_booleans(text: pl.Series, asked: bool) -> pl.Series:
     """Give true and false, with null for each cell that is neither."""
-    words = _ASKED_BOOLEANS if asked else _BOOLEANS
+    words = _ASKED_BOOLEANS if asked else BOOLEANS
     return text.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Boolean)
 
 

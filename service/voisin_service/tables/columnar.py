@@ -1,8 +1,11 @@
-"""Reads Parquet and Arrow, whose columns come with their types."""
+"""Reads Parquet and Arrow, whose columns come with their types.
 
-import io
+pyarrow decodes them, because a damaged file can make polars abort the whole process.
+"""
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from . import limits
 from .errors import POLARS_ERRORS, TableError, first_line
@@ -16,33 +19,70 @@ ARROW_STREAM_START = b"\xff\xff\xff\xff"
 
 
 def read_columnar(data: bytes, expected: Expected | None) -> RawTable:
-    format: Format = "parquet" if data.startswith(b"PAR1") else "arrow"
+    format: Format = "parquet" if data.startswith(PARQUET_START) else "arrow"
     try:
-        frame = _load(_scan(data, format), expected)
-    except (*POLARS_ERRORS, OSError) as error:
+        table = _read_parquet(data) if format == "parquet" else _read_arrow(data)
+        columns = _columns(table, expected)
+    except (*POLARS_ERRORS, pa.ArrowException, OSError, UnicodeError) as error:
         raise TableError(
             f"The {format.title()} file cannot be read ({first_line(error)}); write it again, "
             "and send it unchanged, as curl's --data-binary does."
         ) from error
-    return RawTable(frame.get_columns(), ReadAs(format=format))
+    return RawTable(columns, ReadAs(format=format))
 
 
-def _scan(data: bytes, format: Format) -> pl.LazyFrame:
-    if format == "parquet":
-        return pl.scan_parquet(io.BytesIO(data))
+def _read_parquet(data: bytes) -> pa.Table:
+    metadata = pq.read_metadata(pa.BufferReader(data))
+    groups = [metadata.row_group(position) for position in range(metadata.num_row_groups)]
+    limits.check_shape(sum(group.num_rows for group in groups), metadata.num_columns)
+    limits.check_unpacked(sum(group.total_byte_size for group in groups))
+    # As a dictionary, a long text that every row repeats takes no more room than in the file.
+    text = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+    table = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=text).read()
+    table.validate(full=True)
+    return table
+
+
+def _read_arrow(data: bytes) -> pa.Table:
     if data.startswith(ARROW_FILE_START):
-        return pl.scan_ipc(io.BytesIO(data))
-    return pl.read_ipc_stream(io.BytesIO(data)).lazy()
+        reader = pa.ipc.open_file(data)
+        stream = map(reader.get_batch, range(reader.num_record_batches))
+    else:
+        reader = stream = pa.ipc.open_stream(data)
+    batches, n_rows, n_bytes = [], 0, 0
+    for batch in stream:
+        n_rows, n_bytes = n_rows + batch.num_rows, n_bytes + batch.get_total_buffer_size()
+        limits.check_shape(n_rows, batch.num_columns)
+        limits.check_unpacked(n_bytes)
+        batch.validate(full=True)
+        batches.append(batch)
+    return pa.Table.from_batches(batches, reader.schema)
 
 
-def _load(scan: pl.LazyFrame, expected: Expected | None) -> pl.DataFrame:
-    names = [clean_name(name, position) for position, name in enumerate(scan.collect_schema())]
+def _columns(table: pa.Table, expected: Expected | None) -> list[pl.Series]:
+    # pandas stores an index with no name under this one; in CSV it leaves the header empty.
+    headers = ["" if name.startswith("__index_level_") else name for name in table.column_names]
+    names = [clean_name(name, position) for position, name in enumerate(headers)]
     positions = select_names(names, expected)
-    limits.check_shape(scan.select(pl.len()).collect().item(), len(positions))
-    frame = scan.select(pl.nth(list(positions.values()))).collect()
-    frame.columns = list(positions)
-    # A repeated string is stored once, so it is small until something works on every cell.
-    text = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
-    if text.width:
-        limits.check_unpacked(sum(text.select(pl.all().str.len_bytes().cast(int).sum()).row(0)))
-    return frame
+    columns = [_series(name, table.column(position)) for name, position in positions.items()]
+    # Repeated text is stored once, so it is small only until something works on every cell.
+    lengths = (column.str.len_bytes() for column in columns if column.dtype == pl.String)
+    limits.check_unpacked(sum(int(length.cast(pl.Int64).sum()) for length in lengths))
+    return columns
+
+
+def _series(name: str, column: pa.ChunkedArray) -> pl.Series:
+    return pl.concat(list(map(_from_arrow, column.chunks)) or [pl.Series()]).alias(name)
+
+
+def _from_arrow(array: pa.Array) -> pl.Series:
+    if pa.types.is_dictionary(array.type):
+        # polars would put these values among the categories that the whole process shares.
+        return _from_arrow(array.dictionary).gather(pl.Series(array.indices))
+    values = pl.Series(array)
+    if values.dtype in (pl.String, pl.Binary) and values.has_nulls():
+        # Arrow does not check what a null text cell points to, and polars would follow it.
+        present = values.is_not_null()
+        positions = (present.cum_sum().cast(pl.Int64) - 1).set(~present, None)
+        return values.drop_nulls().gather(positions)
+    return values

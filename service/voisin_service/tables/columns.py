@@ -87,10 +87,9 @@ class _Typist:
             return column
         if wanted is None and self.keeps_others:
             return copy_as_written(column, is_csv=self.raw.read_as.format == "csv")
-        is_declared_text = column.dtype in (pl.Categorical, pl.Enum)
         column = simplify(column)
         if column.dtype == pl.String:
-            return self._read_text(column, wanted or ("category" if is_declared_text else None))
+            return self._read_text(column, wanted)
         if wanted in (None, column_type(column.dtype)):
             check_finite(column, column)
             return column

@@ -15,7 +15,7 @@ from .options import ColumnType, ReadAs
 from .table import Concat, DatasetReference, Expected, RawTable
 
 # A CSV header may start with a name in brackets, such as [id].
-JSON_START = re.compile(rb"\s*(\{|\[\s*(?![A-Za-z_]))")
+JSON_START = re.compile(rb"\s*(\{|\[\s*+(?![A-Za-z_]))")
 
 Columns = dict[str, list[Any]]
 

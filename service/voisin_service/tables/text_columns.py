@@ -1,6 +1,8 @@
 """Types a whole column of text, keeping every reading that its cells allow."""
 
 import math
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,6 +26,11 @@ Setting = Literal["decimal", "date_order"]
 _NOUNS = {"number": "a number", "datetime": "a date", "boolean": "true or false"}
 _SAMPLE = 200
 _INFINITY = r"^[-+]?(?i:inf|infinity|∞)$"
+_MAY_BE: dict[ColumnType, Callable[[str], object]] = {
+    "boolean": cells.BOOLEANS.__contains__,
+    "datetime": re.compile(r"\w[-/., ]+\w+[-/., ]+[0-9]").search,
+    "number": re.compile(rf"\D{{0,6}}\d[\d\W]*(e[-+]?\d+)?\D{{0,6}}2?$|{_INFINITY}").match,
+}
 _CODE = r"^(?:[A-Za-z]+-?[0-9]+[A-Za-z]*|[0-9]+[A-Z]+|[0-9]+[a-d])$"
 
 
@@ -103,14 +110,15 @@ def read_text(
     text: pl.Series, wanted: ColumnType | None, options: ReadOptions, stored: pl.Series | None
 ) -> pl.Series | Readings | None:
     """Read text as the wanted type, or as the type that it shows. None means a category."""
-    if wanted is None and not _may_be_typed(text):
+    types = [wanted] if wanted else _likely_types(text)
+    if not types:
         return None
-    text = cells.without_placeholders(cells.trim(text))
+    text = cells.without_placeholders(text)
     if wanted is None and text.count() == 0:
         return None
     if stored is None and (plain := read_plain(text, wanted, options)) is not None:
         return plain
-    for type_ in [wanted] if wanted else _likely_types(text):
+    for type_ in types:
         attempt = _attempt(type_, text, options, stored, asked=wanted is not None)
         if attempt is None:
             continue
@@ -121,25 +129,17 @@ def read_text(
     return None
 
 
-def _sample(text: pl.Series) -> pl.Series:
-    values = text.drop_nulls()
-    return values.gather_every(len(values) // _SAMPLE + 1)
-
-
-def _may_be_typed(text: pl.Series) -> bool:
-    sample = cells.without_placeholders(cells.trim(_sample(text)))
-    return sample.count() == 0 or bool(_likely_types(sample))
-
-
 def _likely_types(text: pl.Series) -> list[ColumnType]:
     """Give the types worth trying on the whole column: those that much of a sample may have."""
-    sample = _sample(text)
-    shares: dict[ColumnType, pl.Series] = {
-        "boolean": cells.read_booleans(sample, asked=False).is_not_null(),
-        "datetime": sample.str.contains(r"\w[-/., ]+\w+[-/., ]+[0-9]"),
-        "number": sample.str.contains(r"^\D{0,6}\d[\d\W]*(?:[eE][-+]?\d+)?\D{0,6}2?$|" + _INFINITY),
-    }
-    return [type_ for type_, fits in shares.items() if 3 * fits.sum() >= len(sample)]
+    values = text.drop_nulls() if text.has_nulls() else text
+    if len(values) > _SAMPLE:
+        values = values.gather_every(len(values) // _SAMPLE)
+    sample = [cell[:60] for cell in map(cells.value_of, values.to_list()) if cell]
+    return [
+        type_
+        for type_, may_be in _MAY_BE.items()
+        if 3 * sum(1 for cell in sample if may_be(cell)) >= len(sample)
+    ]
 
 
 def _attempt(
