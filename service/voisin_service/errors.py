@@ -98,6 +98,15 @@ def refusals() -> Iterator[None]:
         raise InvalidRequest(str(error)) from error
 
 
+@contextmanager
+def named_in_body() -> Iterator[None]:
+    """Refuse a body that names something absent as invalid, since a 404 would speak of the path."""
+    try:
+        yield
+    except NotFound as error:
+        raise InvalidRequest(str(error)) from error
+
+
 def listed(names: Sequence[str], most: int = 20) -> str:
     """Names for a message: quoted, and cut short when there are many."""
     shown = ", ".join(repr(name) for name in names[:most])

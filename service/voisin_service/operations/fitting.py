@@ -1,0 +1,164 @@
+"""A fit, from the request that queues it to the worker that runs it."""
+
+import logging
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+
+from sqlalchemy.orm import Session
+
+import voisin
+from voisin_service.errors import (
+    InvalidRequest,
+    ServiceError,
+    StorageUnavailable,
+    named_in_body,
+    refusals,
+)
+from voisin_service.operations import datasets, jobs, registry
+from voisin_service.operations.catalog import load_estimator
+from voisin_service.operations.inputs import expected_inputs, with_labels
+from voisin_service.operations.jobs import Attempt, Superseded
+from voisin_service.operations.resources import Idempotency
+from voisin_service.schemas.datasets import Dataset
+from voisin_service.schemas.jobs import Status
+from voisin_service.schemas.models import FitRequest, Model
+from voisin_service.storage import Store
+from voisin_service.storage.records import JobRecord, ModelRecord, NameRecord, PinRecord, new_id
+from voisin_service.tables import conform
+
+logger = logging.getLogger(__name__)
+
+PROGRESS_SECONDS = 0.2
+DOUBTFUL_LABELS = ("NA", "#N/A")
+
+
+def submit_fit(store: Store, request: FitRequest, key: str | None) -> Model:
+    """Check all that can be known before the fit, and queue it."""
+    idempotency = Idempotency.of(key, request.model_dump_json().encode())
+    with named_in_body():
+        with store.database.reading() as session:
+            if earlier := idempotency.earlier(session, ModelRecord):
+                return registry.show(earlier)
+            pins = {ref: registry.find_ready(session, ref).id for ref in request.model_references()}
+        description = _plan(store, request, pins).description
+        with store.database.writing() as session:
+            record = idempotency.earlier(session, ModelRecord)
+            if record is None:
+                record = _queued_model(session, request, pins, description)
+                idempotency.add(session, record)
+            return registry.show(record)
+
+
+def run_fit(store: Store, attempt: Attempt) -> None:
+    """Run one try, in a worker, and record the model or why there is none."""
+    with suppress(Superseded):
+        try:
+            model = registry.get_model(store, attempt.job_id)
+            plan = _plan(store, model.request, model.pinned)
+            _save(store, attempt, plan.run(_Progress(store, attempt)))
+        except Superseded:
+            raise
+        except Exception as error:
+            jobs.fail(store, attempt, _reason(error))
+
+
+def _plan(store: Store, request: FitRequest, pins: Mapping[str, str]) -> voisin.Plan:
+    training = datasets.get_dataset(store, request.dataset)
+    frame = datasets.read_frame(store, request.dataset)
+    members = {ref: load_estimator(store, model_id) for ref, model_id in pins.items()}
+    plan = partial(voisin.plan, frame=frame, models=members)
+    with refusals():
+        validation_frame = None
+        if (validation_id := _validation_id(request)) is not None:
+            # Validation rows are read like any rows sent to the model, so its inputs come first.
+            unvalidated = FitRequest(**dict(request) | {"validation": {"kind": "none"}})
+            inputs = expected_inputs(plan(unvalidated).description, training)
+            expected = with_labels(inputs, request, training)
+            validation_frame = conform(datasets.read_frame(store, validation_id), expected)
+        planned = plan(request, validation_frame=validation_frame)
+    _check_labels(planned.description, request.target, training)
+    return planned
+
+
+def _validation_id(request: FitRequest) -> str | None:
+    return request.validation.dataset if request.validation.kind == "dataset" else None
+
+
+def _check_labels(description: voisin.Description, target: str, training: Dataset) -> None:
+    doubtful = [label for label in description.classes or () if label in DOUBTFUL_LABELS]
+    if doubtful and training.read_as.missing is None:
+        raise InvalidRequest(
+            f"The target {target!r} holds {doubtful[0]!r}, which may be a class or a "
+            f"missing value. Upload the table again with missing={doubtful[0]} to leave those rows "
+            "out, or with an empty missing= to keep it as a class."
+        )
+
+
+def _queued_model(
+    session: Session, request: FitRequest, pins: Mapping[str, str], description: voisin.Description
+) -> ModelRecord:
+    # What the plan read may have been deleted since.
+    for dataset_id in filter(None, (request.dataset, _validation_id(request))):
+        datasets.find(session, dataset_id)
+    members = {ref: registry.find(session, model_id) for ref, model_id in pins.items()}
+    return ModelRecord(
+        job=JobRecord(id=new_id("mdl"), status=Status.QUEUED),
+        name=request.name,
+        version=_next_version(session, request.name) if request.name else None,
+        dataset_id=request.dataset,
+        validation_dataset_id=_validation_id(request),
+        request=request.model_dump(mode="json"),
+        description=description.model_dump(mode="json"),
+        pins=[PinRecord(ref=ref, member_id=member.id) for ref, member in members.items()],
+    )
+
+
+def _next_version(session: Session, name: str) -> int:
+    record = session.get(NameRecord, name) or NameRecord(name=name, last_version=0)
+    record.last_version += 1
+    session.add(record)
+    return record.last_version
+
+
+def _save(store: Store, attempt: Attempt, estimator: voisin.Estimator) -> None:
+    # Each try has a file of its own, so that a stale one cannot overwrite the one that counts.
+    file = f"models/{attempt.job_id}-{attempt.number}.safetensors"
+    risk = estimator.risk_report()
+    with (
+        store.files.adding(file, voisin.dumps(estimator)),
+        jobs.finishing(store, attempt) as session,
+    ):
+        record = registry.find(session, attempt.job_id)
+        record.file = file
+        record.description = estimator.description_.model_dump(mode="json")
+        record.fitted = estimator.fitted_.model_dump(mode="json")
+        record.risk = risk.model_dump(mode="json")
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, ValueError | ServiceError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The fit ran out of memory; fewer rows, features or members need less."
+    logger.error("A fit failed", exc_info=error)
+    return f"The fit met an internal error ({type(error).__name__}); the service's log has it."
+
+
+class _Progress:
+    """Records a fit's progress a few times a second, and raises once its try is superseded."""
+
+    def __init__(self, store: Store, attempt: Attempt) -> None:
+        self._store = store
+        self._attempt = attempt
+        self._lock = threading.Lock()
+        self._reported_at = time.monotonic()
+
+    def __call__(self, fraction: float) -> None:
+        # A fit is worth more than the report of its progress.
+        with self._lock, suppress(StorageUnavailable):
+            if time.monotonic() - self._reported_at >= PROGRESS_SECONDS:
+                self._reported_at = time.monotonic()
+                jobs.report_progress(self._store, self._attempt, fraction)

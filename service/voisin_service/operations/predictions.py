@@ -1,0 +1,66 @@
+"""Asking a ready model about rows."""
+
+from typing import Any
+
+import polars as pl
+
+import voisin
+from voisin_service.errors import InvalidRequest, TooLarge, named_in_body, refusals
+from voisin_service.operations import datasets
+from voisin_service.operations.catalog import ServedModel
+from voisin_service.schemas.predictions import ExplainQuery, Explanations, PredictQuery
+from voisin_service.storage import Store
+from voisin_service.tables import Concat, DatasetReference, Expected, conform
+
+MAX_NEIGHBORS_SHOWN = 1_000_000
+
+
+def stored_rows(
+    store: Store, source: DatasetReference | Concat, expected: Expected
+) -> pl.DataFrame:
+    """The rows that a body refers to, read as the model expects them."""
+    if isinstance(source, Concat):
+        raise InvalidRequest(
+            'Only POST /v1/datasets takes {"concat": [ids]}; send {"dataset": id} here.'
+        )
+    with named_in_body():
+        return conform(datasets.read_frame(store, source.dataset), expected)
+
+
+def predict(model: ServedModel, rows: pl.DataFrame, query: PredictQuery) -> voisin.Answer:
+    with refusals():
+        return model.estimator.answer(rows, coverage=query.coverage, threshold=query.threshold)
+
+
+def stored_risk(model: ServedModel, threshold: float | None) -> voisin.RiskReport:
+    with refusals():
+        return model.estimator.risk_report(threshold)
+
+
+def measure_risk(model: ServedModel, rows: pl.DataFrame, threshold: float | None) -> voisin.Risk:
+    weight = model.request.sample_weight
+    weights = rows.get_column(weight, default=None) if weight else None
+    with refusals():
+        return model.estimator.risk(rows, rows[model.request.target], weights, threshold)
+
+
+def explain(
+    store: Store, model: ServedModel, rows: pl.DataFrame, query: ExplainQuery
+) -> Explanations:
+    if rows.height * query.top > MAX_NEIGHBORS_SHOWN:
+        raise TooLarge(
+            f"{rows.height:,} rows with top={query.top} would show more than "
+            f"{MAX_NEIGHBORS_SHOWN:,} neighbours; send fewer rows, or lower top."
+        )
+    with refusals():
+        explanations = [item.model_dump() for item in model.estimator.explain(rows, query.top)]
+    if query.keep:
+        neighbors = [neighbor for item in explanations for neighbor in item["neighbors"]]
+        _add_kept(neighbors, datasets.read_frame(store, model.dataset.id, query.keep))
+    return Explanations(model=model.id, explanations=explanations)
+
+
+def _add_kept(neighbors: list[dict[str, Any]], training: pl.DataFrame) -> None:
+    rows = pl.Series([neighbor["row"] for neighbor in neighbors], dtype=pl.Int64)
+    for neighbor, kept in zip(neighbors, training[rows].to_dicts(), strict=True):
+        neighbor["kept"] = kept

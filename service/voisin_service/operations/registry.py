@@ -1,0 +1,131 @@
+"""The stored models: references to them, their aliases, and their end."""
+
+import re
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from voisin_service.errors import InUse, InvalidRequest, NotFound, NotReady, listed
+from voisin_service.operations import jobs
+from voisin_service.operations.resources import read_page
+from voisin_service.schemas.jobs import Status
+from voisin_service.schemas.models import Model, ModelsQuery
+from voisin_service.schemas.pages import Page
+from voisin_service.storage import Store
+from voisin_service.storage.records import AliasRecord, JobRecord, ModelRecord, PinRecord
+
+VERSION = re.compile(r"[0-9]{1,9}")
+
+
+def find(session: Session, ref: str) -> ModelRecord:
+    """The model that an id, a name, `name@3` or `name@alias` means now."""
+    record = session.scalar(_selection(ref).limit(1))
+    if record is None:
+        raise NotFound(f"There is no model {ref!r}; GET /v1/models lists them.")
+    return record
+
+
+def find_ready(session: Session, ref: str) -> ModelRecord:
+    record = find(session, ref)
+    if record.job.status != Status.READY:
+        reason = record.job.error or f"GET /v1/models/{record.id}?wait=30 follows its fit."
+        raise NotReady(f"The model {record.label} is {record.job.status}, not ready. {reason}")
+    return record
+
+
+def show(record: ModelRecord) -> Model:
+    return Model(
+        id=record.id,
+        name=record.name,
+        version=record.version,
+        aliases=[alias.alias for alias in record.aliases],
+        status=record.job.status,
+        progress=record.job.progress,
+        error=record.job.error,
+        fitted=record.fitted,
+        risk=record.risk,
+        request=record.request,
+        pinned={pin.ref: pin.member_id for pin in record.pins},
+        created_at=record.created_at,
+        **record.description,
+    )
+
+
+def get_model(store: Store, ref: str) -> Model:
+    with store.database.reading() as session:
+        return show(find(session, ref))
+
+
+def list_models(store: Store, query: ModelsQuery) -> Page[Model]:
+    conditions = [ModelRecord.name == query.name] if query.name else []
+    with store.database.reading() as session:
+        return read_page(session, ModelRecord, query, show, *conditions)
+
+
+def set_alias(store: Store, ref: str, alias: str) -> Model:
+    with store.database.writing() as session:
+        record = find_ready(session, ref)
+        if record.name is None:
+            raise InvalidRequest(f"{record.id} has no name, and an alias belongs to a name.")
+        session.merge(AliasRecord(name=record.name, alias=alias, model_id=record.id))
+        session.flush()
+        session.refresh(record)
+        return show(record)
+
+
+def remove_alias(store: Store, ref: str, alias: str) -> None:
+    with store.database.writing() as session:
+        model = find(session, ref)
+        record = session.get(AliasRecord, (model.name, alias)) if model.name else None
+        if record is None:
+            raise NotFound(f"{model.name or model.id} has no alias {alias!r}.")
+        session.delete(record)
+
+
+def cancel_model(store: Store, ref: str) -> Model:
+    with store.database.writing() as session:
+        record = _find_exact(session, ref)
+        jobs.cancel(record.job)
+        return show(record)
+
+
+def delete_model(store: Store, ref: str) -> None:
+    with store.database.writing() as session:
+        record = _find_exact(session, ref)
+        _check_unused(session, record)
+        session.delete(record)
+    if record.file:
+        store.files.delete(record.file)
+
+
+def _selection(ref: str) -> Select[ModelRecord]:
+    if ref.startswith("mdl_"):
+        return select(ModelRecord).where(ModelRecord.id == ref)
+    name, at, qualifier = ref.partition("@")
+    named = select(ModelRecord).where(ModelRecord.name == name)
+    if VERSION.fullmatch(qualifier):
+        return named.where(ModelRecord.version == int(qualifier))
+    if at:
+        return named.where(ModelRecord.aliases.any(AliasRecord.alias == qualifier))
+    # While no version is ready the name means the newest, so that its first fit can be followed.
+    is_ready = JobRecord.status == Status.READY
+    return named.join(ModelRecord.job).order_by(is_ready.desc(), ModelRecord.version.desc())
+
+
+def _find_exact(session: Session, ref: str) -> ModelRecord:
+    """Refuse a reference that can move, since it may not mean what the client last saw."""
+    record = find(session, ref)
+    if ref != record.id and not VERSION.fullmatch(ref.partition("@")[2]):
+        raise InvalidRequest(
+            f"{ref!r} can move from one version to another; use an id or a version, such as "
+            f"'{record.name}@{record.version}'."
+        )
+    return record
+
+
+def _check_unused(session: Session, record: ModelRecord) -> None:
+    if aliases := [alias.alias for alias in record.aliases]:
+        raise InUse(f"{record.label} has the alias {listed(aliases)}; move or remove it first.")
+    pinning = select(ModelRecord).where(ModelRecord.pins.any(PinRecord.member_id == record.id))
+    if users := [user.label for user in session.scalars(pinning)]:
+        raise InUse(f"{record.label} is a member of {listed(users)}; delete those first.")

@@ -1,0 +1,1 @@
+"""The HTTP interface. A route translates a request, and calls an operation."""

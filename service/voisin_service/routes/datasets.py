@@ -1,0 +1,73 @@
+"""The routes of datasets."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from voisin_service.operations import datasets
+from voisin_service.routes import examples
+from voisin_service.routes.bodies import table_bytes
+from voisin_service.routes.formats import TABLE_ANSWERS, table_format, table_response
+from voisin_service.routes.openapi import LOCATION, table_body
+from voisin_service.routes.parameters import IdempotencyKey, StoreDep
+from voisin_service.routes.problems import problems
+from voisin_service.schemas.datasets import Dataset, DatasetPage, RowPage, RowsQuery, UploadQuery
+from voisin_service.schemas.pages import Page, PageQuery
+
+router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+DatasetId = Annotated[str, Path(description="The dataset's id.")]
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses={201: {"headers": LOCATION}, **problems(413)},
+    openapi_extra=table_body(examples.UPLOADS, "multipart/form-data"),
+)
+async def upload_dataset(
+    request: Request,
+    response: Response,
+    query: Annotated[UploadQuery, Query()],
+    store: StoreDep,
+    idempotency_key: IdempotencyKey = None,
+) -> Dataset:
+    """Store a table: CSV, TSV, Parquet, Arrow, xlsx, JSON Lines or JSON.
+
+    Send it as the body or as the multipart field `file`; its format is told from its content.
+    A file that is ambiguous is refused, with the name of the parameter that settles it.
+    `{"concat": [ids]}` makes a new dataset from stored ones.
+    """
+    data = await table_bytes(request)
+    dataset = await run_in_threadpool(datasets.upload, store, data, query, idempotency_key)
+    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
+    return dataset
+
+
+@router.get("", response_model=DatasetPage)
+def list_datasets(query: Annotated[PageQuery, Query()], store: StoreDep) -> Page[Dataset]:
+    """List the datasets, the newest first."""
+    return datasets.list_datasets(store, query)
+
+
+@router.get("/{id}", responses=problems(404))
+def get_dataset(id: DatasetId, store: StoreDep) -> Dataset:
+    """Show a dataset's columns, and how its file was read."""
+    return datasets.get_dataset(store, id)
+
+
+@router.get("/{id}/rows", response_model=RowPage, responses=TABLE_ANSWERS | problems(404, 406))
+def get_rows(
+    request: Request, id: DatasetId, query: Annotated[RowsQuery, Query()], store: StoreDep
+) -> RowPage | Response:
+    """Read the rows: a page of JSON, or all of them as CSV, Parquet or Arrow, by `Accept`."""
+    if wanted := table_format(request):
+        return table_response(datasets.read_frame(store, id), wanted)
+    return datasets.read_rows(store, id, query)
+
+
+@router.delete("/{id}", status_code=204, responses=problems(404, 409))
+def delete_dataset(id: DatasetId, store: StoreDep) -> None:
+    """Delete a dataset, unless a model was fitted or validated on it."""
+    datasets.delete_dataset(store, id)

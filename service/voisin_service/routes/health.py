@@ -1,0 +1,29 @@
+"""Probes for a supervisor or a load balancer."""
+
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from voisin_service.routes.parameters import StoreDep
+from voisin_service.routes.problems import problems
+
+router = APIRouter(prefix="/health", tags=["health"])
+NO_KEY: dict[str, list[object]] = {"security": []}
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+@router.get("/live", openapi_extra=NO_KEY)
+async def check_live() -> Health:
+    """The process answers."""
+    return Health(status="ok")
+
+
+@router.get("/ready", responses=problems(403, 503), openapi_extra=NO_KEY)
+def check_ready(store: StoreDep) -> Health:
+    """The kernels are loaded, and the database answers."""
+    store.database.ping()
+    return Health(status="ok")

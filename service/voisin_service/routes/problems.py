@@ -1,0 +1,111 @@
+"""Errors as `application/problem+json` (RFC 9457)."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from voisin_service.errors import Code, FitFailed, ServiceError
+from voisin_service.routes.faults import describe_faults
+from voisin_service.tables import TableError, TableTooLarge
+
+MEDIA_TYPE = "application/problem+json"
+STATUSES = {
+    Code.UNAUTHORIZED: 401,
+    Code.FORBIDDEN: 403,
+    Code.NOT_FOUND: 404,
+    Code.METHOD_NOT_ALLOWED: 405,
+    Code.NOT_ACCEPTABLE: 406,
+    Code.IN_USE: 409,
+    Code.NOT_READY: 409,
+    Code.ALREADY_FINISHED: 409,
+    Code.TOO_LARGE: 413,
+    Code.INVALID_REQUEST: 422,
+    Code.INVALID_TABLE: 422,
+    Code.FIT_FAILED: 422,
+    Code.IDEMPOTENCY_KEY_REUSED: 422,
+    Code.DAMAGED_FILE: 500,
+    Code.INTERNAL_ERROR: 500,
+    Code.STORAGE_UNAVAILABLE: 503,
+}
+MEANINGS = {
+    401: "The key is missing, wrong or revoked.",
+    403: "The key's role does not allow this; or there is no key, and the request is not local.",
+    404: "There is no such resource.",
+    406: "No format in `Accept` is offered.",
+    409: "The resource's state does not allow this.",
+    413: "The request is too large.",
+    422: "The request cannot be used as it is; `detail` says what would work.",
+    503: "The database or the disk is failing.",
+}
+
+
+class Problem(BaseModel):
+    """Why a request was refused."""
+
+    title: str = Field(description="The name of the HTTP status.")
+    status: int
+    code: Code
+    detail: str = Field(description="What was wrong, and what would work.")
+    model: str | None = Field(default=None, description="With `fit_failed`, the model's id.")
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The refusals that a route declares."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": MEANINGS[status], "content": content} for status in statuses}
+
+
+def problem(
+    code: Code, detail: str, model: str | None = None, headers: Mapping[str, str] | None = None
+) -> Response:
+    status = STATUSES[code]
+    body = Problem(
+        title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, model=model
+    )
+    if code is Code.UNAUTHORIZED:
+        headers = {"WWW-Authenticate": "Bearer"}
+    return Response(body.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
+
+
+def handle_problems(app: FastAPI) -> None:
+    """Make every error leave the application as a problem."""
+    expected = (ServiceError, TableError, RequestValidationError, HTTPException, ClientDisconnect)
+    for kind in (*expected, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    match error:
+        case FitFailed():
+            return problem(error.code, str(error), model=error.model_id)
+        case ServiceError():
+            return problem(error.code, str(error))
+        case TableError():
+            code = Code.TOO_LARGE if isinstance(error, TableTooLarge) else Code.INVALID_TABLE
+            return problem(code, str(error))
+        case RequestValidationError():
+            return problem(Code.INVALID_REQUEST, describe_faults(error.errors()))
+        case HTTPException():
+            return _from_framework(request, error)
+        case ClientDisconnect():
+            return problem(Code.INVALID_REQUEST, "The client left before its body had arrived.")
+    return problem(Code.INTERNAL_ERROR, "The service met an internal error; its log has the cause.")
+
+
+def _from_framework(request: Request, error: HTTPException) -> Response:
+    route = f"{request.method} {request.scope['path']}"
+    match error.status_code:
+        case 404:
+            return problem(Code.NOT_FOUND, f"There is no route {route}; /docs lists them.")
+        case 405:
+            detail = f"{route} is not allowed; /docs lists each path's methods."
+            return problem(Code.METHOD_NOT_ALLOWED, detail, headers=error.headers)
+        case 413:
+            return problem(Code.TOO_LARGE, "The body exceeds VOISIN_MAX_BODY_SIZE.")
+    return problem(Code.INVALID_REQUEST, error.detail)

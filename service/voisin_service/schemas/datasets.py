@@ -1,0 +1,51 @@
+"""Datasets, as clients send and see them."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from voisin_service.schemas.pages import Page
+from voisin_service.tables import ColumnType, ReadAs, ReadOptions
+
+
+class UploadQuery(ReadOptions):
+    name: str | None = Field(default=None, max_length=200, description="A label for people.")
+
+
+class Column(BaseModel):
+    """A column of a dataset."""
+
+    name: str
+    type: ColumnType
+    n_missing: int = Field(description="The number of rows with no value.")
+
+
+class Dataset(BaseModel):
+    """A stored table. It never changes."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    name: str | None
+    n_rows: int
+    columns: list[Column]
+    read_as: ReadAs = Field(description="How the file was read.")
+    created_at: datetime
+
+
+class DatasetPage(Page[Dataset]):
+    """Datasets, the newest first."""
+
+
+class RowsQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    limit: int = Field(default=100, ge=1, le=10_000, description="The most rows on a JSON page.")
+    cursor: str = Field(
+        default="0", pattern=r"^[0-9]{1,9}$", description="The `next` of the previous JSON page."
+    )
+
+
+class RowPage(Page[dict[str, Any]]):
+    """Rows of a dataset, in its order."""

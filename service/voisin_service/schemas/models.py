@@ -1,0 +1,86 @@
+"""Models, as clients request and see them."""
+
+import re
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
+
+from voisin import Description, Fitted, Recipe, RiskReport
+from voisin_service.schemas.jobs import Status
+from voisin_service.schemas.pages import Page, PageQuery
+
+NAME_PATTERN = r"[A-Za-z][A-Za-z0-9_.-]{0,63}"
+ID_PREFIXES = ("ds_", "mdl_", "bat_")
+MAX_WAIT_SECONDS = 3600
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name) or name.startswith(ID_PREFIXES):
+        raise ValueError(
+            f"{name[:80]!r} is not a valid name; use a letter, then up to 63 letters, digits, "
+            f"'_', '.' or '-', and do not start as an id does ({', '.join(ID_PREFIXES)})"
+        )
+    return name
+
+
+Name = Annotated[
+    str,
+    AfterValidator(_check_name),
+    WithJsonSchema({"type": "string", "pattern": f"^{NAME_PATTERN}$"}),
+]
+
+
+class FitRequest(Recipe):
+    """What to fit, and on which dataset."""
+
+    # FastAPI cannot take as a body a model whose building is deferred, as the library's is.
+    model_config = ConfigDict(defer_build=False)
+
+    dataset: str = Field(max_length=64, description="The id of the training dataset.")
+    name: Name | None = Field(
+        default=None, description="Each fit under a name becomes that name's next version."
+    )
+
+
+class WaitQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    wait: float = Field(
+        default=0, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the fit to end."
+    )
+
+
+class FitQuery(WaitQuery):
+    wait: float = Field(
+        default=30, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait before answering 202."
+    )
+
+
+class ModelsQuery(PageQuery):
+    name: Name | None = Field(default=None, description="Only the versions of this name.")
+
+
+class _Summary(BaseModel):
+    id: str
+    name: str | None
+    version: int | None = Field(description="Counts from 1 under each name; never used twice.")
+    aliases: list[str] = Field(description="The aliases that point at this version.")
+    status: Status
+    progress: float = Field(description="The share of the fit that is done, from 0 to 1.")
+    error: str | None = Field(description="Why the fit failed.")
+
+
+# Pydantic lists the last base's fields first, and the summary should open the answer.
+class Model(Description, _Summary):
+    """A model, in any state. Once it is ready, only its aliases change."""
+
+    fitted: Fitted | None = Field(description="The settings that the fit chose.")
+    risk: RiskReport | None
+    request: FitRequest = Field(description="The request, with its defaults filled in.")
+    pinned: dict[str, str] = Field(description="The id that each `model` member was pinned to.")
+    created_at: datetime
+
+
+class ModelPage(Page[Model]):
+    """Models, the newest first."""

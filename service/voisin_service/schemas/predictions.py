@@ -1,0 +1,92 @@
+"""What is asked of a ready model, and what it answers."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from voisin import Explanation, Label, Neighbor, RowWarning
+from voisin_service.tables import ReadOptions
+
+Threshold = Annotated[
+    float | None,
+    Field(ge=0, le=1, description="For two classes: the probability from which the second wins."),
+]
+
+
+class _KeepQuery(ReadOptions):
+    keep: list[str] = Field(
+        default=[], description="Columns to copy into the answer, as `keep=a,b` or repeated."
+    )
+
+    @field_validator("keep")
+    @classmethod
+    def _split(cls, values: list[str]) -> list[str]:
+        return list(dict.fromkeys(name for value in values for name in value.split(",") if name))
+
+
+class PredictQuery(_KeepQuery):
+    threshold: Threshold = None
+    coverage: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="Add intervals, or sets of classes, that hold the truth about this often.",
+    )
+
+
+class ExplainQuery(_KeepQuery):
+    top: int = Field(default=10, ge=1, le=1000, description="The most neighbours for each row.")
+
+
+class StoredRiskQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    threshold: Threshold = None
+
+
+class RiskQuery(ReadOptions):
+    threshold: Threshold = None
+
+
+class Prediction(BaseModel):
+    """One prediction for each row sent, in order. Fields that do not apply are left out."""
+
+    model: str = Field(description="The id of the model that answered.")
+    predictions: list[Label]
+    empty: list[int] = Field(description="Rows, from 0, whose neighbourhood held no training row.")
+    warnings: list[RowWarning] = Field(description="Values missing, unseen or far out of range.")
+    classes: list[Label] | None = None
+    probabilities: list[list[float]] | None = Field(
+        default=None, description="For each row, in the order of `classes`."
+    )
+    lower: list[float] | None = Field(default=None, description="With `coverage`, for regression.")
+    upper: list[float] | None = Field(default=None, description="With `coverage`, for regression.")
+    sets: list[list[Label]] | None = Field(
+        default=None, description="With `coverage`, for classification."
+    )
+    kept: dict[str, list[Any]] | None = Field(
+        default=None, description="The columns named by `keep`."
+    )
+
+
+class KeptNeighbor(Neighbor):
+    """A training row behind a prediction."""
+
+    kept: dict[str, Any] | None = Field(
+        default=None, description="This row's values in the columns named by `keep`."
+    )
+
+
+class RowExplanation(Explanation):
+    """What one prediction is made of."""
+
+    neighbors: list[KeptNeighbor] = Field(  # type: ignore[assignment]
+        description=Explanation.model_fields["neighbors"].description
+    )
+
+
+class Explanations(BaseModel):
+    """One explanation for each row sent, in order."""
+
+    model: str = Field(description="The id of the model that answered.")
+    explanations: list[RowExplanation]

@@ -1,0 +1,38 @@
+"""The JSON forms of a table. They document it; the table reader is what checks a body."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Cell = bool | float | str | None
+
+
+class _Form(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class TableOfRows(_Form):
+    """A table, row by row."""
+
+    rows: list[dict[str, Cell]] | list[list[Cell]] = Field(
+        description="Records; or, for a model, lists of values in the order of its `features`."
+    )
+
+
+class TableOfColumns(_Form):
+    """A table, column by column."""
+
+    columns: dict[str, list[Cell]]
+
+
+class StoredTable(_Form):
+    """The rows of a stored dataset. For the routes of a model, with an admin key."""
+
+    dataset: str
+
+
+class JoinedTables(_Form):
+    """The rows of several stored datasets, one after another. For a new dataset."""
+
+    concat: list[str]
+
+
+JSON_FORMS = (TableOfRows, TableOfColumns, StoredTable, JoinedTables)

@@ -1,0 +1,89 @@
+import re
+
+import pytest
+
+from service.harness import LINE, Server, answer, refusal, until
+
+OPEN_TO_PREDICT_KEYS = {"predict", "get_model"}
+
+
+def bearer(key):
+    return {"authorization": f"Bearer {key}"}
+
+
+def operations(api):
+    """Each route under /v1, with its parameters filled in."""
+    for path, methods in answer(api.get("/openapi.json"))["paths"].items():
+        for method, operation in methods.items():
+            if path.startswith("/v1"):
+                yield operation["operationId"], method, re.sub(r"{\w+}", "line", path)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"host": "shop.example"},
+        {"host": "localhost.shop.example"},
+        {"host": "[::1"},
+        {"origin": "https://shop.example"},
+        {"origin": "http://localhost:1"},
+        {"origin": "null"},
+    ],
+)
+def test_with_no_key_other_sites_are_refused(api, headers):
+    [value] = headers.values()
+    assert value in refusal(api.get("/v1/datasets", headers=headers), 403, "forbidden")
+
+
+@pytest.mark.parametrize("host", ["localhost:8000", "127.0.0.1", "[::1]:8000"])
+def test_with_no_key_the_services_own_pages_are_let_in(api, host):
+    response = api.get("/v1/datasets", headers={"host": host, "origin": f"http://{host}"})
+    assert response.status_code == 200
+
+
+def test_with_no_key_the_service_listens_on_loopback_only(tmp_path):
+    result = Server(tmp_path).command("serve", "--host", "0.0.0.0", "--port", "0")
+    assert result.returncode == 1
+    assert "voisin keys create" in result.stderr
+
+
+def test_a_bad_setting_is_named(tmp_path):
+    result = Server(tmp_path, fit_slots="many").command("serve", "--port", "0")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "VOISIN_FIT_SLOTS" in result.stderr
+
+
+def test_keys_from_the_first_to_the_last(tmp_path):
+    with Server(tmp_path, "--first-key") as server:
+        api = server.api
+        [admin] = re.findall(r"voisin_[\w-]{43}", server.log.read_text())
+        routes = list(operations(api))
+        for _, method, path in routes:
+            refusal(api.request(method, path), 401, "unauthorized")
+        assert api.get("/v1/models", headers=bearer("no")).headers["www-authenticate"] == "Bearer"
+        for path in ("/health/live", "/health/ready", "/docs", "/docs/static/swagger-ui.css"):
+            assert api.get(path).status_code == 200
+
+        api.headers = bearer(admin) | {"host": "voisin.example"}
+        dataset = api.upload(LINE)
+        api.fit(dataset, name="line")
+
+        [limited] = server.command("keys", "create", "--role", "predict").stdout.splitlines()
+        api.headers = bearer(limited)
+        assert api.predict("line", LINE)["predictions"] == LINE["y"]
+        assert api.model("line")["inputs"][0]["name"] == "x"
+        refusal(api.post("/v1/models/line/predict", json={"dataset": dataset}), 403, "forbidden")
+        for operation, method, path in routes:
+            if operation not in OPEN_TO_PREDICT_KEYS:
+                refusal(api.request(method, path), 403, "forbidden")
+
+        stored = b"".join(path.read_bytes() for path in server.data_dir.glob("voisin.db*"))
+        assert admin.encode() not in stored
+        admin_id, role, *_ = server.command("keys", "list").stdout.split()
+        assert role == "admin"
+        for key in (admin_id, limited):
+            assert server.command("keys", "revoke", key).returncode == 0
+        until(lambda: api.get("/v1/models/line").status_code == 401, seconds=10)
+        for headers in (bearer(admin), {}):
+            api.headers = headers
+            refusal(api.get("/v1/models"), 401, "unauthorized")

@@ -1,0 +1,103 @@
+"""What happens to fits when the service, a worker or the client gives up."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import polars as pl
+
+from service.harness import LINE, PENGUINS, Server, answer, has_ended, refusal, until
+
+SLOW = {"method": {"kind": "kernel"}, "validation": {"kind": "kfold", "folds": 20}}
+
+
+def upload_large(api):
+    values = np.random.default_rng(0).normal(size=(40_000, 9))
+    return api.upload(pl.DataFrame(values, schema=[*"abcdefgh", "y"]).write_csv().encode())
+
+
+def start_fit(api, dataset, **fields):
+    model_id = answer(api.request_fit(dataset, wait=0, **fields), 202)["id"]
+    until(lambda: api.model(model_id)["status"] == "running")
+    return model_id
+
+
+def hold_a_fit(server, dataset, **fields):
+    """Start a fit that stays running, because the one worker is paused."""
+    [worker] = server.workers()
+    worker.suspend()
+    return start_fit(server.api, dataset, **fields), worker
+
+
+def tries(server, model_id):
+    with closing(sqlite3.connect(server.data_dir / "voisin.db")) as database:
+        return database.execute("SELECT tries FROM jobs WHERE id = ?", [model_id]).fetchone()[0]
+
+
+def test_models_and_interrupted_fits_survive_a_kill_and_a_stop(tmp_path):
+    fit = {"method": {"kind": "knn"}, "target": "body_mass_g", "name": "mass"}
+    with Server(tmp_path, fit_slots=1, model_cache_size="1KB") as server:
+        rows = {"dataset": server.api.upload(PENGUINS.read_bytes())}
+        first = server.api.fit(rows["dataset"], **fit)
+        expected = answer(server.api.post("/v1/models/mass/predict", json=rows))["predictions"]
+
+        killed, worker = hold_a_fit(server, rows["dataset"], **fit)
+        server.stop(kill=True)
+        worker.resume()
+        until(lambda: has_ended(worker))
+        assert server.start().api.model(killed, wait=20)["risk"] == first["risk"]
+
+        stopped, worker = hold_a_fit(server, rows["dataset"], **fit)
+        server.stop()
+        assert has_ended(worker)
+        assert server.start().api.model(stopped, wait=20)["risk"] == first["risk"]
+
+        assert server.api.model("mass@1") == first
+        for ref in ("mass@1", "mass@2", "mass@3", "mass@1"):
+            response = server.api.post(f"/v1/models/{ref}/predict", json=rows)
+            assert answer(response)["predictions"] == expected
+
+
+def test_a_worker_that_dies_or_is_cancelled_takes_no_other_fit_with_it(tmp_path):
+    with Server(tmp_path, fit_slots=1, max_tries=2) as server:
+        api = server.api
+        api.fit(LINE, name="line")
+        large = upload_large(api)
+
+        cancelled = start_fit(api, large, name="line", **SLOW)
+        [worker] = server.workers()
+        assert until(lambda: api.model(cancelled)["progress"]) < 1
+        assert api.predict("line", LINE)["predictions"] == LINE["y"]
+        assert "running" in refusal(api.ask(cancelled, "predict", LINE), 409, "not_ready")
+        assert answer(api.post("/v1/models/line@2/cancel"))["status"] == "cancelled"
+        until(lambda: has_ended(worker), seconds=10)
+
+        doomed = start_fit(api, large, **SLOW)
+        waiting = answer(api.request_fit(LINE, wait=0), 202)["id"]
+        for number in (1, 2):
+            until(lambda number=number: tries(server, doomed) == number)
+            [worker] = until(server.workers)
+            worker.kill()
+        assert "worker died" in api.model(doomed, wait=60)["error"]
+        assert api.model(waiting, wait=60)["status"] == "ready"
+        assert api.model(cancelled)["status"] == "cancelled"
+
+
+def test_two_api_processes_share_versions_aliases_and_the_queue(tmp_path):
+    with Server(tmp_path, "--workers", "2", fit_slots=1) as server:
+        api = server.api
+        until(lambda: server.log.read_text().count("startup complete") == 2)
+        dataset = api.upload(LINE)
+        with ThreadPoolExecutor(6) as pool:
+            models = list(pool.map(lambda _: api.fit(dataset, name="line"), range(6)))
+        assert sorted(model["version"] for model in models) == [1, 2, 3, 4, 5, 6]
+        assert [tries(server, model["id"]) for model in models] == [1] * 6
+
+        def served():
+            with ThreadPoolExecutor(6) as pool:
+                return set(pool.map(lambda _: api.predict("line@live", LINE)["model"], range(12)))
+
+        for model in models[:2]:
+            answer(api.put(f"/v1/models/{model['id']}/aliases/live"))
+            until(lambda model=model: served() == {model["id"]}, seconds=10)
