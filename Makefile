@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+KERNELS := $(wildcard models/voisin/kernels/*.py)
+
+.PHONY: run test lint openapi bench accuracy
+
+run: .venv/.installed .venv/.kernels  ## Start the service; ARGS="--port 9000" passes options
+	$(BIN)/voisin serve $(ARGS)
+
+test: .venv/.installed-test .venv/.kernels
+	$(BIN)/python -c 'import voisin; voisin.warm_up()'
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/.installed-test .venv/.installed-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+openapi: .venv/.installed
+	$(BIN)/python openapi/generate.py
+
+bench: .venv/.installed-bench .venv/.kernels
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+accuracy: .venv/.installed-bench .venv/.kernels
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$*]'
+	touch $@
+
+# numba's cache does not notice a change in a file that a kernel imports.
+.venv/.kernels: $(KERNELS) | $(BIN)/python
+	find models \( -name '*.nbi' -o -name '*.nbc' \) -delete
+	touch $@
