@@ -4,9 +4,11 @@ KERNELS := $(wildcard models/voisin/kernels/*.py)
 
 .PHONY: run test lint openapi bench accuracy
 
-run: .venv/.installed .venv/.kernels  ## Start the service; ARGS="--port 9000" passes options
+# ARGS passes options, as in make run ARGS="--port 9000".
+run: .venv/.installed .venv/.kernels
 	$(BIN)/voisin serve $(ARGS)
 
+# The kernels are compiled first, so that the test processes do not each compile them.
 test: .venv/.installed-test .venv/.kernels
 	$(BIN)/python -c 'import voisin; voisin.warm_up()'
 	$(BIN)/pytest -n 2 $(ARGS)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
@@ -66,12 +67,11 @@ def create_app() -> FastAPI:
 
 
 def _add_routes(app: FastAPI) -> None:
-    common = problems(401, 403, 422, 503)
+    include = partial(app.include_router, prefix="/v1", responses=problems(401, 403, 422, 503))
     # Routes are tried in order, so predict comes first.
-    for router in (predictions.any_role_router, models.any_role_router):
-        app.include_router(router, prefix="/v1", responses=common)
-    admin = [Depends(admin_only)]
+    include(predictions.any_role_router)
     for router in (datasets.router, models.router, predictions.router):
-        app.include_router(router, prefix="/v1", responses=common, dependencies=admin)
+        include(router, dependencies=[Depends(admin_only)])
+    include(models.any_role_router)
     app.include_router(health.router)
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)

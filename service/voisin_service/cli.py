@@ -54,11 +54,8 @@ def serve(
     """Run the service."""
     import uvicorn
 
-    from voisin_service.operations import jobs
-
     with _open_store(data_dir) as store:
         _require_key(store, host, first_key)
-        jobs.expire_leases(store)
     typer.echo(f"Data folder: {os.environ['VOISIN_DATA_DIR']}", err=True)
     typer.echo("Loading the kernels. The first start compiles them, in up to a minute.", err=True)
     uvicorn.run(

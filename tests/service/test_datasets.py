@@ -98,6 +98,7 @@ def test_a_parameter_settles_an_ambiguous_file(api):
         ({"json": {"columns": {"a": [1, 2], "b": [3]}}}, "invalid_table", "'b'"),
         ({"json": {"dataset": "ds_0"}}, "invalid_request", "concat"),
         ({"json": {"concat": ["ds_0"]}}, "invalid_request", "ds_0"),
+        ({"files": {"file": (None, b"table.csv")}}, "invalid_request", "file=@"),
         ({"files": {"table": b"a\n1\n"}}, "invalid_request", "`file`"),
         ({"content": b"a\n1\n", "params": {"seperator": ";"}}, "invalid_request", "seperator"),
         (

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import numpy as np
 import polars as pl
+import psutil
 
 from service.harness import LINE, PENGUINS, Server, answer, has_ended, refusal, until
 
@@ -26,6 +27,7 @@ def start_fit(api, dataset, **fields):
 def hold_a_fit(server, dataset, **fields):
     """Start a fit that stays running, because the one worker is paused."""
     [worker] = server.workers()
+    until(lambda: worker.status() == psutil.STATUS_SLEEPING)
     worker.suspend()
     return start_fit(server.api, dataset, **fields), worker
 
@@ -101,3 +103,7 @@ def test_two_api_processes_share_versions_aliases_and_the_queue(tmp_path):
         for model in models[:2]:
             answer(api.put(f"/v1/models/{model['id']}/aliases/live"))
             until(lambda model=model: served() == {model["id"]}, seconds=10)
+
+        descendants = psutil.Process(server.process.pid).children(recursive=True)
+        server.stop(kill=True)
+        until(lambda: all(map(has_ended, descendants)), seconds=10)

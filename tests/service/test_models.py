@@ -104,6 +104,11 @@ def test_a_body_that_is_not_json_is_refused(api, body):
     assert "not JSON" in refusal(api.post("/v1/models", content=body), 422, "invalid_request")
 
 
+def test_a_deeply_nested_value_is_refused(api):
+    response = api.post("/v1/models", content=b'{"target": %b}' % (b"[" * 1000 + b"]" * 1000))
+    assert "target should be a valid string" in refusal(response, 422, "invalid_request")
+
+
 def test_na_as_a_label_must_be_settled_at_upload(api):
     table = b"x,y\n1,EU\n2,NA\n3,AS\n"
     assert "missing=NA" in refusal(api.request_fit(table), 422, "invalid_request")

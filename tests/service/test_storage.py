@@ -13,6 +13,7 @@ from voisin_service.operations.recent import Recent
 from voisin_service.storage import Store
 from voisin_service.storage.migrations import migrate
 from voisin_service.storage.records import JobRecord, Record
+from voisin_service.storage.tenancy import occupying
 
 
 @pytest.fixture
@@ -79,6 +80,14 @@ def test_a_file_that_cannot_be_written_commits_no_record(store, tmp_path):
     with pytest.raises(StorageUnavailable, match="could not write"):
         finish(store, jobs.claim(store))
     assert job(store).status == "running"
+
+
+def test_only_a_process_that_starts_alone_takes_over_the_folder(tmp_path):
+    alone = []
+    with occupying(tmp_path, lambda: alone.append(1)), occupying(tmp_path, lambda: alone.append(2)):
+        pass
+    with occupying(tmp_path, lambda: alone.append(3)):
+        assert alone == [1, 3]
 
 
 def test_a_look_up_that_a_change_overtakes_is_not_remembered():

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import MutableHeaders, UploadFile
 
 from voisin_service.errors import InvalidRequest
 
@@ -18,14 +18,13 @@ async def table_bytes(request: Request) -> bytes:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         return await request.body()
     async with request.form() as form:
-        fields = form.multi_items()
-        if [name for name, _ in fields] != ["file"]:
+        file = form.get("file")
+        if len(form.multi_items()) != 1 or not isinstance(file, UploadFile):
             raise InvalidRequest(
-                f"The form has the fields {[name for name, _ in fields]}; send the table as its "
-                "only field, `file`, and any options in the query string."
+                f"The form has the fields {list(form)}; send the table as a file in its only "
+                "field, `file` (curl -F file=@table.csv), and any options in the query string."
             )
-        file = form["file"]
-        return file.encode() if isinstance(file, str) else await file.read()
+        return await file.read()
 
 
 class JsonRoute(APIRoute):

@@ -1,6 +1,7 @@
 """Pydantic's validation errors, reworded for someone who has never seen pydantic."""
 
 import re
+import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -46,4 +47,4 @@ def _sentence(place: str, faults: list[Fault]) -> str:
         return f"{place} has the kind {tags['tag']!r:.80}; use one of {tags['expected_tags']}."
     wanted = " or ".join(fault["msg"].removeprefix("Input should be ") for fault in faults)
     verb = " should be" if first["msg"].startswith("Input should be ") else ":"
-    return f"{place}{verb} {wanted} (got {first['input']!r:.80})."
+    return f"{place}{verb} {wanted} (got {reprlib.repr(first['input'])})."

@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -13,6 +12,7 @@ from voisin_service.operations.fitting import run_fit
 from voisin_service.operations.jobs import Attempt
 from voisin_service.storage import Store
 from voisin_service.workers.executor import WorkerDied
+from voisin_service.workers.orphans import exit_with_parent
 
 # Fits yield the processor to predictions.
 NICENESS = 10
@@ -75,17 +75,10 @@ def _work(data_dir: Path, pipe: Connection) -> None:
     # Ctrl-C reaches the whole process group, and it is for the service to stop its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(NICENESS)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    exit_with_parent()
     store = Store.open(data_dir)
     warm_up()
     with suppress(EOFError, ConnectionError):
         while True:
             run_fit(store, pipe.recv())
             pipe.send(None)
-
-
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
