@@ -34,7 +34,8 @@ class Labels:
 
         def column(role: str, given: Any) -> pl.Series | None:
             if not isinstance(given, str):
-                return None if given is None else frames.as_series(role, given).rename(role)
+                series = None if given is None else frames.as_series(role, given)
+                return None if series is None else series.rename(series.name or role)
             if (role, given) == ("time", FILE_ORDER):
                 return pl.Series(FILE_ORDER, np.arange(len(y)))
             frames.require_columns(frame or {}, [given])

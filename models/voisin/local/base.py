@@ -32,7 +32,9 @@ class LocalLearner(Learner):
     or a scale learned from the training rows (`learned`). `auto` is `none` when a bandwidth,
     cell width or edges are given, and `learned` otherwise."""
 
+    # The built-in dictionary's members, which are fitted many times, lower these two.
     tuning_rows: ClassVar[int] = SCORED_ROWS
+    effort: ClassVar[float] = 1.0
 
     def _space(self, sample: Sample, features: Features, in_data_units: bool = False) -> Space:
         scaling = self.scaling
@@ -41,10 +43,10 @@ class LocalLearner(Learner):
 
         def build() -> Space:
             if scaling == "learned":
-                return Space(learned_metric(sample, features), sample)
+                return Space(learned_metric(sample, features, self.effort), sample)
             return Space(plain_metric(sample.table, features, scaling), sample)
 
-        return sample.shared((scaling, features), build)
+        return sample.shared((scaling, features, self.effort), build)
 
 
 class LocalPredictor(Predictor):

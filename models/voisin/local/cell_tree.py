@@ -22,7 +22,7 @@ from voisin.trees import Trees
 # What a cell costs, in units of the targets' variance for one row.
 _PRICES = np.append(0.0, np.geomspace(1e-3, 1e3, 61))
 _GROWN_ROWS = 200_000  # the boxes come from this many rows at most; their means from all
-P = dict(leaves=(2, 5, 12, 30), folds=5, ind=8, means=3, smooth=0, reps=1)
+_LEAF_SIZES = np.array([2, 5, 12, 30])  # the least rows in a cell; more, on large tables
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class _Grown:
 
     def __init__(self, sample: Sample, features: Features, sizes: list[int]) -> None:
         self.sample = sample
-        self.design, matrix = fit_design(sample, features, P["ind"], P["means"])
+        self.design, matrix = fit_design(sample, features, most_indicators=8, means_from=3)
         self.matrix = as_float32(matrix)
         self.trees = [self._grow(size) for size in sizes]
 
@@ -90,8 +90,8 @@ def fit_boxes(
     sample: Sample, features: Features, progress: Progress
 ) -> tuple[Boxes, TuningCurve | None]:
     sample = sample.take(sample.some_rows(_GROWN_ROWS))
-    sizes = list(P["leaves"])
-    tests = [s for r in range(P["reps"]) for s in splits.folds(sample, P["folds"], f"cells{r}")]
+    sizes = (_LEAF_SIZES * max(1, len(sample) / 5000) ** 0.5).astype(int).tolist()
+    tests = splits.folds(sample, 5, "cells")
     *steps, last = progress.split([1] * (len(tests) + 1))
 
     def test_losses(i: int) -> Floats:
@@ -106,12 +106,6 @@ def fit_boxes(
         risks = (
             np.sum(each(test_losses, range(len(tests))), axis=0) / sample.row_weights[tested].sum()
         )
-        if P["smooth"]:
-            from scipy.ndimage import gaussian_filter
-
-            risks = np.exp(
-                gaussian_filter(np.log(risks), (P.get("s0", 0), P["smooth"]), mode="nearest")
-            )
         best = smoothest_best(risks.min(axis=1))
         size, price = sizes[best], _PRICES[smoothest_best(risks[best])]
         curve = TuningCurve.of("cell_price", _PRICES[1:], risks[best, 1:], len(tested))

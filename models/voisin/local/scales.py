@@ -1,9 +1,14 @@
-"""Learning a monotone transform and a scale for each feature, by gradient descent."""
+"""Learning a monotone transform and a scale for each feature, by gradient descent.
+
+A number starts with two coordinates, its standard score and its rank. Descent gives each a
+length, and the two are then merged into one curve.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
+from voisin.arrays import Floats, Ints
 from voisin.kernels.columns import CATEGORY, HOLE, NUMBER
 from voisin.kernels.kdtree import Queries, Tree
 from voisin.kernels.lanes import aligned
@@ -15,153 +20,114 @@ from voisin.predictor import Features
 from voisin.sample import Sample
 from voisin.threads import each_slice
 
-P = dict(
-    steps=100,
-    lr=0.1,
-    q=256,
-    refs=2000,
-    mode="both",
-    holes=1,
-    l2=0.0,
-    avg=0.0,
-    init=1.0,
-    eps=1e-8,
-    drop=0.0,
-    tail=1.0,
-    shared=0.0,
-    b2=0.999,
-)
+_ROWS = 100_000  # more tell nothing new about a few scales
+_QUERIES, _REFERENCES = 256, 2000  # each step predicts these rows from those
+_STEPS, _STEP_SIZE = 60, 0.16
+_PENALTY = 4.0  # on the lengths, in units of one row's loss: useless features fade
+_NEGLIGIBLE = 0.01  # a coordinate this much shorter than the longest is dropped
+_KNOTS = 33
 
 
-def learned_metric(sample: Sample, features: Features) -> Metric:
-    sample = sample.take(sample.some_rows(100_000))
+def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> Metric:
+    """`effort` below 1 trades a little accuracy for time."""
+    if len(sample) > _ROWS:
+        sample = sample.take(sample.some_rows(_ROWS))
     table = sample.table
     plain = plain_metric(table, features, "standard")
-    numbers = [a for a in plain.axes if a.kind == NUMBER]
-    cats = [a for a in plain.axes if a.kind == CATEGORY]
-    holes = [Axis(a.column, HOLE) for a in numbers if P["holes"] and table.ranges[2, a.column]]
-    ranks = {}
-    for a in numbers:
-        v = table.values[:, a.column]
-        v = np.sort(v[~np.isnan(v)])
-        xs = np.unique(v[np.linspace(0, len(v) - 1, 33).round().astype(int)])
-        if len(xs) > 2:
-            r = (np.searchsorted(v, xs) + np.searchsorted(v, xs, "right")) / 2
-            r /= np.interp(v, xs, r).std()
-            ranks[a.column] = Axis(
-                a.column,
-                NUMBER,
-                a.fill,
-                knots=np.column_stack([xs, r, np.append(np.diff(r) / np.diff(xs), 0.0)]),
-            )
-    if not plain.axes:
+    numbers = [axis for axis in plain.axes if axis.kind == NUMBER]
+    ranks = {axis.column: _rank_axis(axis, table.values[:, axis.column]) for axis in numbers}
+    ranks = {j: axis for j, axis in ranks.items() if len(axis.knots) > 2}
+    paired = [_stretched(a, 0.5**0.5) if a.column in ranks else a for a in [*ranks.values(), *numbers]]
+    holes = [Axis(j, HOLE) for j in table.numeric(features) if 0 < table.ranges[2, j] < len(table)]
+    axes = [*paired, *holes, *(axis for axis in plain.axes if axis.kind == CATEGORY)]
+    if not axes:
         return replace(plain, scaling="learned")
-
-    def run(axes, share=None):
-        m = Metric("learned", features, tuple(axes))
-        lengths, loss = descend(sample, m, share)
-        return [replace(a, scale=a.scale / l) for a, l in zip(axes, lengths[-len(axes) :])], loss
-
-    if P["mode"] == "std":
-        axes, _ = run(numbers + holes + cats)
-    elif P["mode"] == "rank":
-        axes, _ = run([ranks.get(a.column, a) for a in numbers] + holes + cats)
-    elif P["mode"] == "best":
-        axes, _ = min(
-            run(numbers + holes + cats),
-            run([ranks.get(a.column, a) for a in numbers] + holes + cats),
-            key=lambda t: t[1],
-        )
-    else:
-
-        def merge(a, r):
-            xs = r.knots[:, 0]
-            slopes = np.hypot(1 / a.scale, r.knots[:, 2] / r.scale)
-            ys = np.append(0, np.cumsum(slopes[:-1] * np.diff(xs)))
-            slopes[-1] *= P["tail"]
-            return Axis(a.column, NUMBER, a.fill, knots=np.column_stack([xs, ys, slopes]))
-
-        if P["mode"] == "mix":
-            axes, _ = run(
-                [
-                    merge(
-                        replace(a, scale=a.scale * 2**0.5), replace(ranks[a.column], scale=2**0.5)
-                    )
-                    if a.column in ranks
-                    else a
-                    for a in numbers
-                ]
-                + holes
-                + cats
-            )
-        else:
-            h = lambda a: replace(a, scale=a.scale * 2**0.5) if a.column in ranks else a
-            axes, _ = run([h(a) for a in ranks.values()] + [h(a) for a in numbers] + holes + cats)
-            rk = {a.column: a for a in axes[: len(ranks)]}
-            axes = [
-                merge(a, rk[a.column]) if a.kind == NUMBER and a.column in rk else a
-                for a in axes[len(ranks) :]
-            ]
-    return Metric("learned", features, tuple(axes))
+    lengths = _descend(sample, Metric("learned", features, tuple(axes)), effort)[-len(axes) :]
+    axes = list(map(_stretched, axes, lengths))
+    by_rank = {axis.column: axis for axis in axes[: len(ranks)]}
+    longest = np.zeros(len(table.columns))
+    np.maximum.at(longest, [axis.column for axis in axes], lengths)
+    merged = [
+        _merge(axis, by_rank[axis.column]) if axis.kind == NUMBER and axis.column in ranks else axis
+        for axis in axes[len(ranks) :]
+        if longest[axis.column] >= _NEGLIGIBLE * lengths.max()
+    ]
+    return Metric("learned", features, tuple(merged))
 
 
-def descend(sample, metric, share):
-    points, caps = metric.queries(sample.table).points, metric.caps
-    n, d = points.shape
-    rng = sample.random("scales")
-    rt, qt = sight_tags(sample)
-    summands = sample.summands()
-    var = ((sample.targets - sample.mean) ** 2).sum(1).mean() or 1.0
-    truth = np.column_stack([sample.row_weights / var, sample.targets - sample.origin])
-    theta = np.full(d, np.log(P["init"] * min(1, (4 / len(metric.features)) ** 0.5)))
-    m, v, acc, cnt, losses = np.zeros(d), np.zeros(d), np.zeros(d), 0, []
-    steps = P["steps"]
-    if P.get("pow"):
-        steps = int(np.clip(steps * (n / 2000) ** P["pow"], 20, 2 * steps))
-    for t in range(1, steps + 1):
-        refs = rng.choice(n, P["refs"], replace=False) if n > P["refs"] else np.arange(n)
-        qs = rng.choice(n, P["q"], replace=False) if n > P["q"] else np.arange(n)
-        L = np.exp(theta)
-        order = np.arange(len(refs))
-        tree = Tree(
-            to_blocks(points[refs] * L, order, 1e150),
-            caps * L * L,
-            aligned((0, 0)),
-            order[:0],
-            to_blocks(rt, refs, np.inf),
-        )
-        vals = to_blocks(summands, refs, 0.0)
+def _stretched(axis: Axis, length: float) -> Axis:
+    return replace(axis, scale=axis.scale / length)
 
-        def work(s):
-            g = np.zeros(d)
-            r = qs[s]
-            loss = add_gradient(
-                tree, vals, Queries(points[r] * L, g, qt[r]), truth[r], aligned((len(vals) + d,)), g
-            )
-            return np.append(g, loss)
 
-        out = np.sum(each_slice(work, len(qs), 128), axis=0) / len(qs)
-        g = out[:-1]
-        if P["l2"]:
-            g = g + P["l2"] / n * L * L
-        if P.get("l1"):
-            g = g + P["l1"] / n * L
-        if P.get("lg"):
-            g = g + P["lg"] / n * (theta - theta.mean())
-        if P.get("rl1"):
-            g = g + P["rl1"] * np.mean(losses[-20:] or [1]) / n * L
-        if P.get("rlog"):
-            g = g + P["rlog"] * np.mean(losses[-20:] or [1]) / n * L * L / (
-                L * L + P.get("c", 0.25)
-            )
-        losses.append(out[-1])
-        m = 0.9 * m + 0.1 * g
-        v = P["b2"] * v + (1 - P["b2"]) * g * g
-        vv = v / (1 - P["b2"] ** t)
-        theta = theta - P["lr"] * m / (1 - 0.9**t) / (
-            np.sqrt(vv + P["shared"] * vv.mean()) + P["eps"]
-        )
-        if t > steps * (1 - P["avg"]) - 1e-9:
-            acc += theta
-            cnt += 1
-    return np.exp(acc / cnt), np.mean(losses[-30:])
+def _rank_axis(axis: Axis, values: Floats) -> Axis:
+    """The number's rank, standardised, as a curve through some of its quantiles."""
+    values = np.sort(values[~np.isnan(values)])
+    cuts = np.unique(values[np.linspace(0, len(values) - 1, _KNOTS).round().astype(int)])
+    cuts = cuts[np.append(True, np.diff(cuts) > 1e-100 * axis.scale + 1e-290)]  # keeps slopes finite
+    ranks = (values.searchsorted(cuts) + values.searchsorted(cuts, "right")) / 2
+    ranks /= np.interp(values, cuts, ranks).std() or 1.0
+    knots = np.column_stack([cuts, ranks, np.append(np.diff(ranks) / np.diff(cuts), 0.0)])
+    return Axis(axis.column, NUMBER, axis.fill, knots=knots)
+
+
+def _merge(plain: Axis, ranked: Axis) -> Axis:
+    """One curve along which small steps are as long as along the two coordinates together."""
+    cuts = ranked.knots[:, 0]
+    slopes = np.hypot(1 / plain.scale, ranked.knots[:, 2] / ranked.scale)
+    images = np.append(0.0, np.cumsum(slopes[:-1] * np.diff(cuts)))
+    return Axis(plain.column, NUMBER, plain.fill, knots=np.column_stack([cuts, images, slopes]))
+
+
+class _Loss:
+    """The Gaussian's leave-one-out loss, as a share of the targets' variance."""
+
+    def __init__(self, sample: Sample, metric: Metric) -> None:
+        self.points, self.caps = metric.queries(sample.table).points, metric.caps
+        self.row_tags, self.query_tags = sight_tags(sample)
+        scores = (sample.targets - sample.mean) / sample.spread / sample.n_targets**0.5
+        if sample.n_targets == 2:
+            scores = scores[:, 1:] * 2**0.5
+        weights = (sample.row_weights / sample.row_weights.mean())[:, None]
+        self.summands = np.hstack([weights, scores * weights])
+        self.truth = np.hstack([weights, scores])
+
+    def gradient(self, lengths: Floats, queries: Ints, references: Ints) -> tuple[Floats, float]:
+        """For the logs of the lengths; and the loss itself."""
+        points = to_blocks(self.points, references, 0.0)
+        points *= lengths[:, None]
+        tags = to_blocks(self.row_tags, references, np.inf)  # no query sees the padding
+        tree = Tree(points, self.caps * lengths**2, aligned((0, 0)), queries[:0], tags)
+        summands = to_blocks(self.summands, references, 0.0)
+
+        def add(chunk: slice) -> Floats:
+            rows, gradient = queries[chunk], np.zeros(len(lengths))
+            batch = Queries(self.points[rows] * lengths, gradient, self.query_tags[rows])
+            scratch = aligned((len(points) + len(lengths),))
+            loss = add_gradient(tree, summands, batch, self.truth[rows], scratch, gradient)
+            return np.append(gradient, loss)
+
+        size = _QUERIES // 4 if points.size > 20_000 else _QUERIES
+        totals = np.sum(each_slice(add, len(queries), size), axis=0) / len(queries)
+        return totals[:-1], float(totals[-1])
+
+
+def _descend(sample: Sample, metric: Metric, effort: float) -> Floats:
+    """Adam on the logs of the coordinates' lengths. More steps would overfit a small table."""
+    loss, random, n_rows = _Loss(sample, metric), sample.random("scales"), len(sample)
+    n_references = min(n_rows, int(_REFERENCES * effort * max(1, n_rows / 25_000)))
+    n_queries, n_steps = min(n_rows, int(_QUERIES * effort)), int(_STEPS * effort**0.5)
+    logs = np.full(len(metric.caps), np.log(min(1, 4 / len(metric.features))) / 2)
+    momentum, energy, losses, path = np.zeros_like(logs), np.zeros_like(logs), [], []
+    for step in range(1, n_steps + 1):
+        queries = random.choice(n_rows, n_queries, replace=False)
+        references = random.choice(n_rows, n_references, replace=False, shuffle=False)
+        gradient, value = loss.gradient(np.exp(logs), queries, references)
+        losses.append(value)
+        gradient += _PENALTY * np.mean(losses[-20:]) / min(n_rows, _REFERENCES) * np.exp(logs)
+        momentum += (gradient - momentum) * 0.1
+        energy += (gradient**2 - energy) / step
+        # Sharing some of the normaliser keeps a feature of little pull from wandering.
+        size = np.sqrt(energy + 0.3 * energy.mean()) + 1e-8
+        logs = logs - _STEP_SIZE * _STEPS / n_steps * momentum / (1 - 0.9**step) / size
+        path.append(logs)
+    return np.exp(np.mean(path[-n_steps // 3 :], axis=0))  # type: ignore[no-any-return]
