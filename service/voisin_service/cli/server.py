@@ -1,4 +1,4 @@
-"""The `voisin` command. Each command imports what it needs, so that `--help` is quick."""
+"""The commands that work on the data itself: `serve` and `keys`."""
 
 import os
 from collections.abc import Iterator
@@ -15,12 +15,7 @@ from voisin_service.schemas.roles import Role
 if TYPE_CHECKING:
     from voisin_service.storage import Store
 
-app = typer.Typer(
-    help="Predictions by local averaging and convex aggregation, over HTTP.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer()
 keys_app = typer.Typer(help="Manage API keys. Changes apply at once.", no_args_is_help=True)
 app.add_typer(keys_app, name="keys")
 
