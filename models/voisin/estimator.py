@@ -1,5 +1,6 @@
 """The scikit-learn face of a model: what all eight estimators share."""
 
+import json
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
@@ -179,6 +180,34 @@ class Estimator(BaseEstimator):
     def risk_report(self, threshold: float | None = None) -> RiskReport:
         """Empirical risk and, once validated, held-out risk beside the baseline's."""
         return self._model.risk_report(threshold)
+
+    def held_out_predictions(self) -> tuple[Floats, Floats] | None:
+        """The held-out targets and their predictions; None before validation.
+
+        For classes, these are positions in `classes_` and the matrix of probabilities.
+        """
+        held_out = self._model.held_out
+        if held_out is None:
+            return None
+        scores = held_out.scores
+        return scores.y, scores.values if scores.is_classification else scores.values[:, 0]
+
+    def training_rows(self, limit: int) -> tuple[pl.DataFrame, Array]:
+        """The features and the targets of the training rows, or of a seeded draw of `limit`."""
+        model = self._model
+        sample = model.fit.sample.take(model.fit.sample.some_rows(limit))
+        rows = frames.decode(sample.table, range(len(sample.table.columns)), "polars")
+        return rows, model.labels[sample.y.astype(np.int64)] if sample.classes else sample.y
+
+    @property
+    def target_(self) -> str:
+        """The name of the target's column."""
+        return self._model.source.target
+
+    @property
+    def notes_(self) -> dict[str, Any]:
+        """What was saved beside the model."""
+        return json.loads(self._model.notes)  # type: ignore[no-any-return]
 
     @property
     def description_(self) -> Description:

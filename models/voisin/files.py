@@ -1,8 +1,10 @@
 """Saving and loading fitted estimators. A file holds the training rows."""
 
+import json
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,11 +13,12 @@ from voisin.estimator import Estimator
 from voisin.estimators import estimator_of
 
 
-def dumps(estimator: Estimator) -> bytes:
-    """The fitted estimator as arrays and JSON."""
+def dumps(estimator: Estimator, notes: dict[str, Any] | None = None) -> bytes:
+    """The fitted estimator as arrays and JSON. Any `notes` come back as its `notes_`."""
     check_is_fitted(estimator)
     model = estimator.model_
-    return archive.pack(replace(model, training_scores=model.empirical))
+    text = model.notes if notes is None else json.dumps(notes)
+    return archive.pack(replace(model, training_scores=model.empirical, notes=text))
 
 
 def loads(data: bytes) -> Estimator:

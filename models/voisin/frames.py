@@ -208,6 +208,8 @@ def decode(table: Table, features: Sequence[int], backend: str | None) -> Any:
             columns[column.name] = np.round(values * _MICROSECONDS_A_DAY).astype("datetime64[us]")
         else:
             columns[column.name] = values
+    if backend == "polars":
+        return pl.DataFrame(columns, nan_to_null=True)
     return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]
 
 

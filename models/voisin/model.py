@@ -92,6 +92,8 @@ class Model:
     training_scores: Scores | None = None
     """Computed when they are first wanted, unless they were stored."""
     held_out: HeldOut | None = None
+    notes: str = "{}"
+    """JSON that whoever saved the model wanted kept with it."""
 
     @cached_property
     def required(self) -> Features:

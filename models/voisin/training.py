@@ -29,6 +29,7 @@ Task = Literal["regression", "classification"]
 class Source:
     """How a sample came from the user's table."""
 
+    target: str
     row_numbers: Ints | None = None
     """Where its rows were, if some were left out."""
     n_rows_dropped: int = 0
@@ -92,7 +93,7 @@ class Request:
             used = [name for name in features if labels.time is None or name != labels.time.name]
             warnings = identifier_warnings(frame, used, ignored, labels.groups is not None)
         width = None if frame is X else len(frame)
-        source = Source(rows, n_dropped, tuple(ignored), tuple(warnings), width)
+        source = Source(labels.y.name, rows, n_dropped, tuple(ignored), tuple(warnings), width)
         return Training(learner, sample, table.locate(features), source)
 
     def _features(self, frame: Frame, by_header: bool) -> tuple[list[str], list[str]]:
