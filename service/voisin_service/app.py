@@ -6,9 +6,9 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from voisin_service.routes.access import DOCS_ASSETS, Gate
+from voisin_service.routes.observer import Observer
 from voisin_service.routes.openapi import complete_document
 from voisin_service.routes.problems import handle_problems
 from voisin_service.routes.routers import DESCRIPTION, TAGS, add_routes
@@ -17,7 +17,7 @@ from voisin_service.settings import Settings
 
 
 def create_app() -> FastAPI:
-    """Build the application. It opens its data folder only when it starts."""
+    """Build the application. It opens its store only when it starts."""
     settings = Settings()
 
     @asynccontextmanager
@@ -41,7 +41,6 @@ def create_app() -> FastAPI:
     add_routes(app)
     handle_problems(app)
     complete_document(app)
-    # The gate refuses a declared length with a problem; the limit inside it counts a stream.
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=settings.max_body_size)
     app.add_middleware(Gate, max_body_size=settings.max_body_size)
+    app.add_middleware(Observer, log_all=settings.access_log)
     return app

@@ -22,6 +22,7 @@ class Code(StrEnum):
     NOT_READY = auto()
     ALREADY_FINISHED = auto()
     TOO_LARGE = auto()
+    QUEUE_FULL = auto()
     DAMAGED_FILE = auto()
     STORAGE_UNAVAILABLE = auto()
     INTERNAL_ERROR = auto()
@@ -79,6 +80,10 @@ class AlreadyFinished(ServiceError):
 
 class TooLarge(ServiceError):
     code = Code.TOO_LARGE
+
+
+class QueueFull(ServiceError):
+    code = Code.QUEUE_FULL
 
 
 class DamagedFile(ServiceError):

@@ -1,8 +1,9 @@
 """The parts of a running API process."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 from voisin import warm_up
@@ -10,33 +11,55 @@ from voisin_service.operations.catalog import Catalog
 from voisin_service.operations.jobs import expire_leases
 from voisin_service.operations.keys import Grant, grant_for
 from voisin_service.operations.recent import Recent
+from voisin_service.operations.sweeping import sweep
 from voisin_service.settings import Settings
 from voisin_service.storage import Store
 from voisin_service.storage.tenancy import occupying
 from voisin_service.workers.dispatcher import Dispatcher
+from voisin_service.workers.executor import Executor
 from voisin_service.workers.local import LocalExecutor
 from voisin_service.workers.orphans import exit_with_parent
+from voisin_service.workers.shutdown import Shutdown
+from voisin_service.workers.sweeper import sweeping
 
 
 @dataclass(frozen=True)
 class Service:
+    settings: Settings
     store: Store
     access: Recent[Grant]
     catalog: Catalog
     dispatcher: Dispatcher
+    shutdown: Shutdown
 
 
 @contextmanager
 def running(settings: Settings) -> Iterator[Service]:
-    """Start the parts on a migrated data folder, and stop them at the end."""
+    """Start the parts on a migrated store, and stop them at the end."""
     exit_with_parent()  # with --workers, the parent is uvicorn's supervisor
     # Before the workers start, so that they load the kernels and do not compile them too.
     warm_up()
-    store = Store.open(settings.data_dir)
-    with (
-        closing(store.database),
-        occupying(settings.data_dir, if_alone=partial(expire_leases, store)),
-        closing(Dispatcher(store, LocalExecutor(settings.data_dir), settings)) as dispatcher,
-    ):
+    store = Store.of(settings)
+    with closing(store.database), ExitStack() as parts:
+        if settings.is_one_machine:
+            parts.enter_context(occupying(settings.data_dir, if_alone=partial(_recover, store)))
+        parts.enter_context(sweeping(store))
+        dispatcher = Dispatcher(store, _executor(store, settings), settings)
+        parts.callback(dispatcher.close)
         access = Recent(partial(grant_for, store))
-        yield Service(store, access, Catalog(store, settings.model_cache_size), dispatcher)
+        catalog = Catalog(store, settings.model_cache_size)
+        yield Service(settings, store, access, catalog, dispatcher, Shutdown())
+
+
+def _recover(store: Store) -> None:
+    """With no other process at work, whatever is unfinished was left by one that died."""
+    sweep(store, grace=timedelta(0))
+    expire_leases(store)
+
+
+def _executor(store: Store, settings: Settings) -> Executor:
+    if settings.dask_address is None:
+        return LocalExecutor(store, settings)
+    from voisin_service.workers.cluster import DaskExecutor  # Dask is an extra
+
+    return DaskExecutor(settings)

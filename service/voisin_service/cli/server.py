@@ -1,18 +1,22 @@
-"""The commands that work on the data itself: `serve` and `keys`."""
+"""The commands that work on the data itself: `serve`, `keys`, `backup` and `restore`."""
 
 import os
+import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from voisin_service.cli.output import fail
 from voisin_service.errors import ServiceError
 from voisin_service.loopback import is_loopback
 from voisin_service.schemas.roles import Role
 
 if TYPE_CHECKING:
+    from voisin_service.settings import Settings
     from voisin_service.storage import Store
 
 app = typer.Typer()
@@ -43,28 +47,61 @@ def serve(
         bool, typer.Option("--first-key", help="If there is no key yet, make and print one.")
     ] = False,
     access_log: Annotated[
-        bool, typer.Option("--access-log", envvar="VOISIN_ACCESS_LOG", help="Log each request.")
+        bool,
+        typer.Option("--access-log", envvar="VOISIN_ACCESS_LOG", help="Log answers of 200 too."),
     ] = False,
 ) -> None:
     """Run the service."""
     import uvicorn
 
+    from voisin_service import logs
+    from voisin_service.storage.pairing import pair
+
     with _open_store(data_dir) as store:
+        pair(store)
         _require_key(store, host, first_key)
-    typer.echo(f"Data folder: {os.environ['VOISIN_DATA_DIR']}", err=True)
+        typer.echo(_places(), err=True)
     typer.echo("Loading the kernels. The first start compiles them, in up to a minute.", err=True)
-    uvicorn.run(
-        "voisin_service.app:create_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        access_log=access_log,
-        ws="none",
-        timeout_graceful_shutdown=30,
-        # A process that is compiling is slow to answer its supervisor.
-        timeout_worker_healthcheck=120,
-    )
+    os.environ["VOISIN_ACCESS_LOG"] = str(access_log)
+    with _shared_metrics() if workers > 1 else nullcontext():
+        uvicorn.run(
+            "voisin_service.app:create_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            log_config=logs.CONFIG,
+            access_log=False,
+            ws="none",
+            timeout_graceful_shutdown=30,
+            # A process that is compiling is slow to answer its supervisor.
+            timeout_worker_healthcheck=120,
+        )
+
+
+@app.command()
+def backup(
+    folder: Annotated[Path, typer.Argument(help="A new folder.")], data_dir: DataDir = None
+) -> None:
+    """Copy the datasets, models and keys into a new data folder. The service may be running."""
+    from voisin_service.operations import backups
+
+    with _open_store(data_dir) as store:
+        lost = backups.back_up(store, folder)
+    _report(lost, f"Backed up to {folder}.")
+
+
+@app.command()
+def restore(
+    folder: Annotated[Path, typer.Argument(help="A backup, or any other data folder.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Copy a backup into an empty service: a data folder, or PostgreSQL and S3."""
+    from voisin_service.operations import backups
+
+    with _open_store(data_dir) as store:
+        lost = backups.restore(folder, store)
+    _report(lost, f"Restored from {folder}.")
 
 
 @keys_app.command("create")
@@ -110,15 +147,40 @@ def _require_key(store: "Store", host: str, make_first: bool) -> None:
     if make_first:
         typer.echo(f"Admin key, shown only this once: {keys.create_key(store, Role.ADMIN)}")
     elif not is_loopback(host):
-        _fail(
+        fail(
             f"Listening on {host!r} needs a key: run `voisin keys create --role admin`, or add "
             "--first-key."
         )
 
 
+def _places() -> str:
+    from voisin_service.settings import Settings
+
+    settings = Settings()
+    if settings.database_url and settings.storage_url:
+        return f"Records in PostgreSQL, and files in {settings.storage_url}"
+    return f"Data folder: {settings.data_dir}"
+
+
+@contextmanager
+def _shared_metrics() -> Iterator[None]:
+    """Give the API processes a folder in which to add up their metrics."""
+    # In memory where the system allows, since a mapped file on a full disk kills its process.
+    memory = Path("/dev/shm")
+    with tempfile.TemporaryDirectory(dir=memory if memory.is_dir() else None) as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        yield
+
+
+def _report(lost: list[str], success: str) -> None:
+    if lost:
+        fail(f"All was copied but these files, which are missing: {', '.join(lost)}.")
+    typer.echo(success, err=True)
+
+
 @contextmanager
 def _open_store(data_dir: Path | None) -> Iterator["Store"]:
-    """Open and migrate the data folder. What goes wrong there ends the command in one line."""
+    """Open and migrate the store. What goes wrong there ends the command in one line."""
     from pydantic import ValidationError
 
     from voisin_service.settings import Settings
@@ -126,21 +188,22 @@ def _open_store(data_dir: Path | None) -> Iterator["Store"]:
     from voisin_service.storage.migrations import migrate
 
     try:
-        settings = Settings()
-        folder = (data_dir or settings.data_dir).resolve()
         # The API processes read their settings from the environment.
-        os.environ["VOISIN_DATA_DIR"] = str(folder)
-        store = Store.open(folder)
+        os.environ["VOISIN_DATA_DIR"] = str((data_dir or Settings().data_dir).resolve())
+        store = Store.of(_with_extra(Settings()))
         with closing(store.database):
             migrate(store.database)
             yield store
     except ValidationError as error:
         first = error.errors()[0]
-        _fail(f"VOISIN_{str(first['loc'][0]).upper()}: {first['msg']}.")
+        reason = first["msg"].removeprefix("Value error, ")
+        fail(f"VOISIN_{str(first['loc'][0]).upper()}: {reason}.")
     except (ServiceError, OSError) as error:
-        _fail(str(error))
+        fail(str(error))
 
 
-def _fail(message: str) -> NoReturn:
-    typer.echo(message, err=True)
-    raise typer.Exit(1)
+def _with_extra(settings: "Settings") -> "Settings":
+    needs = {"psycopg": settings.database_url, "distributed": settings.dask_address}
+    if absent := [name for name, setting in needs.items() if setting and not find_spec(name)]:
+        fail(f"These settings need {absent[0]}: install Voisin with its extra [cluster].")
+    return settings

@@ -9,6 +9,7 @@ import voisin
 from voisin_service.errors import DamagedFile
 from voisin_service.operations import datasets, registry
 from voisin_service.operations.inputs import expected_inputs
+from voisin_service.operations.origins import Origin
 from voisin_service.operations.recent import Recent
 from voisin_service.schemas.datasets import Dataset
 from voisin_service.schemas.models import FitRequest
@@ -25,6 +26,9 @@ class ServedModel:
     request: FitRequest
     dataset: Dataset
     expected: Expected
+    name: str | None
+    version: int | None
+    imported: bool
 
 
 class Catalog:
@@ -59,10 +63,20 @@ class Catalog:
 
     def _load(self, model_id: str) -> ServedModel:
         model = registry.get_model(self._store, model_id)
-        dataset = datasets.get_dataset(self._store, model.request.dataset)
         estimator = load_estimator(self._store, model_id)
+        if model.imported:
+            dataset = Origin.model_validate(estimator.notes_).dataset
+        else:
+            dataset = datasets.get_dataset(self._store, model.request.dataset)
         return ServedModel(
-            model_id, estimator, model.request, dataset, expected_inputs(model, dataset)
+            id=model_id,
+            estimator=estimator,
+            request=model.request,
+            dataset=dataset,
+            expected=expected_inputs(model, dataset),
+            name=model.name,
+            version=model.version,
+            imported=model.imported,
         )
 
 

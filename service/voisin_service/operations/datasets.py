@@ -7,14 +7,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from voisin_service.errors import (
-    DamagedFile,
     InUse,
     InvalidRequest,
     NotFound,
     listed,
     named_in_body,
 )
-from voisin_service.operations.resources import Idempotency, read_page
+from voisin_service.operations import dataset_files
+from voisin_service.operations.resources import Idempotency, check_no_batch_uses, read_page
 from voisin_service.schemas.datasets import Dataset, RowPage, RowsQuery, UploadQuery
 from voisin_service.schemas.pages import Page, PageQuery
 from voisin_service.storage import Store
@@ -26,7 +26,6 @@ from voisin_service.tables import (
     column_type,
     concat_tables,
     read_table,
-    write_table,
 )
 
 
@@ -37,8 +36,8 @@ def upload(store: Store, data: bytes, query: UploadQuery, key: str | None) -> Da
         if earlier := idempotency.earlier(session, DatasetRecord):
             return Dataset.model_validate(earlier)
     table = _table_of(store, data, query)
-    record = _describe(table, query.name)
-    file = store.files.adding(record.file, write_table(table.frame, "parquet"))
+    record = describe(table, query.name)
+    file = store.files.adding(record.file, dataset_files.encode(table.frame))
     with file, store.database.writing() as session:
         if earlier := idempotency.earlier(session, DatasetRecord):
             store.files.delete(record.file)
@@ -52,6 +51,14 @@ def find(session: Session, dataset_id: str) -> DatasetRecord:
     if record is None:
         raise NotFound(f"There is no dataset {dataset_id!r}; GET /v1/datasets lists their ids.")
     return record
+
+
+def find_named(session: Session, ref: str) -> DatasetRecord:
+    """The dataset with this id, or else the newest with this name."""
+    named = select(DatasetRecord).where(DatasetRecord.name == ref).order_by(DatasetRecord.id.desc())
+    # Never by name what looks like an id, or a name could stand in for a deleted dataset.
+    record = None if ref.startswith("ds_") else session.scalar(named.limit(1))
+    return record or find(session, ref)
 
 
 def get_dataset(store: Store, dataset_id: str) -> Dataset:
@@ -73,21 +80,18 @@ def read_frame(store: Store, dataset_id: str, columns: Sequence[str] | None = No
         raise InvalidRequest(
             f"{dataset_id} has no column {listed(absent)}; it has {listed(names)}."
         )
-    try:
-        frame = pl.read_parquet(store.files.read(record.file))
-    except pl.exceptions.PolarsError as error:
-        raise DamagedFile(f"The stored file {record.file} is damaged.") from error
-    return frame if columns is None else pl.DataFrame([frame[name] for name in columns])
+    return dataset_files.read(store.files, record.file, columns)
 
 
 def read_rows(store: Store, dataset_id: str, query: RowsQuery) -> RowPage:
-    frame = read_frame(store, dataset_id)
+    with store.database.reading() as session:
+        record = find(session, dataset_id)
     start = int(query.cursor)
-    stop = start + query.limit
-    return RowPage(
-        items=frame.slice(start, query.limit).to_dicts(),
-        next=str(stop) if stop < frame.height else None,
-    )
+    if start >= record.n_rows:
+        return RowPage(items=[], next=None)
+    rows = dataset_files.read_slice(store.files, record.file, start, query.limit)
+    stop = start + rows.height
+    return RowPage(items=rows.to_dicts(), next=str(stop) if stop < record.n_rows else None)
 
 
 def delete_dataset(store: Store, dataset_id: str) -> None:
@@ -101,6 +105,7 @@ def delete_dataset(store: Store, dataset_id: str) -> None:
                 f"{dataset_id} is used by the models {listed([user.label for user in users])}; "
                 "delete those first."
             )
+        check_no_batch_uses(session, dataset_id)
         session.delete(record)
     store.files.delete(record.file)
 
@@ -139,7 +144,7 @@ def _shared(readings: Sequence[ReadAs]) -> ReadAs:
     return ReadAs(**{"format": "parquet"} | settings)
 
 
-def _describe(table: Table, name: str | None) -> DatasetRecord:
+def describe(table: Table, name: str | None) -> DatasetRecord:
     columns = [
         {"name": column.name, "type": column_type(column.dtype), "n_missing": column.null_count()}
         for column in table.frame

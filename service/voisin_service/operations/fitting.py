@@ -1,6 +1,6 @@
 """A fit, from the request that queues it to the worker that runs it."""
 
-import logging
+import secrets
 import threading
 import time
 from collections.abc import Mapping
@@ -12,7 +12,6 @@ from sqlalchemy.orm import Session
 import voisin
 from voisin_service.errors import (
     InvalidRequest,
-    ServiceError,
     StorageUnavailable,
     named_in_body,
     refusals,
@@ -20,49 +19,46 @@ from voisin_service.errors import (
 from voisin_service.operations import datasets, jobs, registry
 from voisin_service.operations.catalog import load_estimator
 from voisin_service.operations.inputs import expected_inputs, with_labels
-from voisin_service.operations.jobs import Attempt, Superseded
+from voisin_service.operations.jobs import Attempt
 from voisin_service.operations.resources import Idempotency
 from voisin_service.schemas.datasets import Dataset
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import FitRequest, Model
 from voisin_service.storage import Store
-from voisin_service.storage.records import JobRecord, ModelRecord, NameRecord, PinRecord, new_id
+from voisin_service.storage.records import JobRecord, ModelRecord, PinRecord, new_id
 from voisin_service.tables import conform
-
-logger = logging.getLogger(__name__)
 
 PROGRESS_SECONDS = 0.2
 DOUBTFUL_LABELS = ("NA", "#N/A")
 
 
-def submit_fit(store: Store, request: FitRequest, key: str | None) -> Model:
+def submit_fit(store: Store, request: FitRequest, key: str | None, max_queue_length: int) -> Model:
     """Check all that can be known before the fit, and queue it."""
     idempotency = Idempotency.of(key, request.model_dump_json().encode())
     with named_in_body():
         with store.database.reading() as session:
             if earlier := idempotency.earlier(session, ModelRecord):
                 return registry.show(earlier)
+            # Before the plan too, which reads the whole dataset.
+            jobs.check_room(session, max_queue_length)
+            dataset_id = datasets.find_named(session, request.dataset).id
+            request = request.model_copy(update={"dataset": dataset_id})
             pins = {ref: registry.find_ready(session, ref).id for ref in request.model_references()}
         description = _plan(store, request, pins).description
         with store.database.writing() as session:
             record = idempotency.earlier(session, ModelRecord)
             if record is None:
+                jobs.check_room(session, max_queue_length)
                 record = _queued_model(session, request, pins, description)
                 idempotency.add(session, record)
             return registry.show(record)
 
 
 def run_fit(store: Store, attempt: Attempt) -> None:
-    """Run one try, in a worker, and record the model or why there is none."""
-    with suppress(Superseded):
-        try:
-            model = registry.get_model(store, attempt.job_id)
-            plan = _plan(store, model.request, model.pinned)
-            _save(store, attempt, plan.run(_Progress(store, attempt)))
-        except Superseded:
-            raise
-        except Exception as error:
-            jobs.fail(store, attempt, _reason(error))
+    """Run one try, in a worker, and record the model."""
+    model = registry.get_model(store, attempt.job_id)
+    plan = _plan(store, model.request, model.pinned)
+    _save(store, attempt, plan.run(_Progress(store, attempt)))
 
 
 def _plan(store: Store, request: FitRequest, pins: Mapping[str, str]) -> voisin.Plan:
@@ -107,7 +103,7 @@ def _queued_model(
     return ModelRecord(
         job=JobRecord(id=new_id("mdl"), status=Status.QUEUED),
         name=request.name,
-        version=_next_version(session, request.name) if request.name else None,
+        version=registry.next_version(session, request.name) if request.name else None,
         dataset_id=request.dataset,
         validation_dataset_id=_validation_id(request),
         request=request.model_dump(mode="json"),
@@ -116,16 +112,9 @@ def _queued_model(
     )
 
 
-def _next_version(session: Session, name: str) -> int:
-    record = session.get(NameRecord, name) or NameRecord(name=name, last_version=0)
-    record.last_version += 1
-    session.add(record)
-    return record.last_version
-
-
 def _save(store: Store, attempt: Attempt, estimator: voisin.Estimator) -> None:
-    # Each try has a file of its own, so that a stale one cannot overwrite the one that counts.
-    file = f"models/{attempt.job_id}-{attempt.number}.safetensors"
+    # Each run has a file of its own, since one that comes too late removes what it wrote.
+    file = f"models/{attempt.job_id}-{secrets.token_hex(4)}.safetensors"
     risk = estimator.risk_report()
     with (
         store.files.adding(file, voisin.dumps(estimator)),
@@ -136,15 +125,6 @@ def _save(store: Store, attempt: Attempt, estimator: voisin.Estimator) -> None:
         record.description = estimator.description_.model_dump(mode="json")
         record.fitted = estimator.fitted_.model_dump(mode="json")
         record.risk = risk.model_dump(mode="json")
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, ValueError | ServiceError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "The fit ran out of memory; fewer rows, features or members need less."
-    logger.error("A fit failed", exc_info=error)
-    return f"The fit met an internal error ({type(error).__name__}); the service's log has it."
 
 
 class _Progress:

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
-from voisin_service.errors import AlreadyFinished
+from voisin_service.errors import AlreadyFinished, QueueFull
 from voisin_service.schemas.jobs import UNFINISHED, Status
 from voisin_service.storage import Store
 from voisin_service.storage.records import JobRecord, now
@@ -29,12 +29,38 @@ class Attempt(NamedTuple):
     job_id: str
     number: int
 
+    @property
+    def is_batch(self) -> bool:
+        return self.job_id.startswith("bat_")
+
+
+class Task(NamedTuple):
+    """What one worker does in one go: a chunk of a batch, or else the step that ends the job."""
+
+    attempt: Attempt
+    chunk: int | None = None
+
 
 class Superseded(Exception):
     """The try is no longer the job's current one, and should stop."""
 
 
-def claim(store: Store) -> Attempt | None:
+def check_room(session: Session, max_length: int) -> None:
+    waiting = select(func.count()).where(JobRecord.status == Status.QUEUED)
+    if session.execute(waiting).scalar_one() >= max_length:
+        raise QueueFull(
+            f"The queue has reached VOISIN_MAX_QUEUE_LENGTH, which is {max_length:,}; send this "
+            "again later, or cancel fits or batches that are waiting."
+        )
+
+
+def count_by_status(store: Store) -> dict[str, int]:
+    counts = select(JobRecord.status, func.count()).group_by(JobRecord.status)
+    with store.database.reading() as session:
+        return dict.fromkeys(Status, 0) | dict(session.execute(counts).all())
+
+
+def claim(store: Store, lease: timedelta = LEASE) -> Attempt | None:
     """Start a try at the oldest job that waits, if there is one."""
     # Look before taking the write lock, since an idle service asks all the time.
     with store.database.reading() as session:
@@ -43,7 +69,7 @@ def claim(store: Store) -> Attempt | None:
     with store.database.writing() as session:
         while job := _oldest_waiting(session):
             if job.status == Status.QUEUED or job.tries < MAX_INTERRUPTIONS:
-                job.status, job.progress, job.leased_until = Status.RUNNING, 0.0, now() + LEASE
+                job.status, job.progress, job.leased_until = Status.RUNNING, 0.0, now() + lease
                 job.tries += 1
                 return Attempt(job.id, job.tries)
             job.status = Status.FAILED
@@ -51,15 +77,27 @@ def claim(store: Store) -> Attempt | None:
     return None
 
 
-def renew(store: Store, attempt: Attempt) -> None:
+def check_current(store: Store, attempt: Attempt) -> None:
+    with store.database.reading() as session:
+        _current(session, attempt)
+
+
+def renew(store: Store, attempt: Attempt, lease: timedelta = LEASE) -> None:
     with store.database.writing() as session:
-        _current(session, attempt).leased_until = now() + LEASE
+        _current(session, attempt).leased_until = now() + lease
 
 
 def report_progress(store: Store, attempt: Attempt, fraction: float) -> None:
     with store.database.writing() as session:
         job = _current(session, attempt)
         job.progress = max(job.progress, fraction)
+
+
+def add_progress(store: Store, attempt: Attempt, share: float) -> None:
+    """Count one of the parts that end in any order. A part that runs again counts again."""
+    with store.database.writing() as session:
+        job = _current(session, attempt)
+        job.progress = min(job.progress + share, 0.99)
 
 
 @contextmanager
@@ -71,21 +109,27 @@ def finishing(store: Store, attempt: Attempt) -> Iterator[Session]:
         job.status, job.progress = Status.READY, 1.0
 
 
-def fail(store: Store, attempt: Attempt, reason: str) -> None:
+def fail(store: Store, attempt: Attempt, reason: str, max_tries: int = 1) -> None:
+    """Count a try as failed. The job fails with the last that is allowed, or else waits again."""
     with store.database.writing() as session:
         job = _current(session, attempt)
-        job.status, job.error = Status.FAILED, reason
+        job.failed_tries += 1
+        if job.failed_tries < max_tries:
+            job.status, job.progress = Status.QUEUED, 0.0
+        else:
+            job.status = Status.FAILED
+            job.error = f"{reason} It was tried {max_tries} times." if max_tries > 1 else reason
 
 
 def release(store: Store, attempt: Attempt) -> None:
-    """Give the job back to the queue."""
+    """Give the job back to the queue, through no fault of its own."""
     with store.database.writing() as session:
         job = _current(session, attempt)
         job.status, job.progress = Status.QUEUED, 0.0
 
 
 def cancel(job: JobRecord) -> None:
-    """Mark a job as cancelled, in the caller's transaction. Its dispatcher then stops the try."""
+    """Mark a job as cancelled, in the caller's transaction. Whoever runs it then stops."""
     if job.status not in (*UNFINISHED, Status.CANCELLED):
         raise AlreadyFinished(f"{job.id} is already {job.status}; there is nothing to cancel.")
     job.status = Status.CANCELLED
@@ -101,7 +145,8 @@ def expire_leases(store: Store) -> None:
 def _oldest_waiting(session: Session) -> JobRecord | None:
     abandoned = (JobRecord.status == Status.RUNNING) & (JobRecord.leased_until <= now())
     waiting = select(JobRecord).where((JobRecord.status == Status.QUEUED) | abandoned)
-    return session.scalar(waiting.order_by(JobRecord.id).limit(1))
+    # Past their prefixes, the ids of fits and of batches sort together by time.
+    return session.scalar(waiting.order_by(func.substr(JobRecord.id, len("mdl_") + 1)).limit(1))
 
 
 def _current(session: Session, attempt: Attempt) -> JobRecord:

@@ -7,12 +7,18 @@ from sqlalchemy.orm import Session
 
 from voisin_service.errors import InUse, InvalidRequest, NotFound, NotReady, listed
 from voisin_service.operations import jobs
-from voisin_service.operations.resources import read_page
+from voisin_service.operations.resources import check_no_batch_uses, read_page
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import Model, ModelsQuery
 from voisin_service.schemas.pages import Page
 from voisin_service.storage import Store
-from voisin_service.storage.records import AliasRecord, JobRecord, ModelRecord, PinRecord
+from voisin_service.storage.records import (
+    AliasRecord,
+    JobRecord,
+    ModelRecord,
+    NameRecord,
+    PinRecord,
+)
 
 VERSION = re.compile(r"[0-9]{1,9}")
 
@@ -45,6 +51,7 @@ def show(record: ModelRecord) -> Model:
         fitted=record.fitted,
         risk=record.risk,
         request=record.request,
+        imported=record.dataset_id is None,
         pinned={pin.ref: pin.member_id for pin in record.pins},
         created_at=record.created_at,
         **record.description,
@@ -60,6 +67,13 @@ def list_models(store: Store, query: ModelsQuery) -> Page[Model]:
     conditions = [ModelRecord.name == query.name] if query.name else []
     with store.database.reading() as session:
         return read_page(session, ModelRecord, query, show, *conditions)
+
+
+def next_version(session: Session, name: str) -> int:
+    record = session.get(NameRecord, name) or NameRecord(name=name, last_version=0)
+    record.last_version += 1
+    session.add(record)
+    return record.last_version
 
 
 def set_alias(store: Store, ref: str, alias: str) -> Model:
@@ -129,3 +143,4 @@ def _check_unused(session: Session, record: ModelRecord) -> None:
     pinning = select(ModelRecord).where(ModelRecord.pins.any(PinRecord.member_id == record.id))
     if users := [user.label for user in session.scalars(pinning)]:
         raise InUse(f"{record.label} is a member of {listed(users)}; delete those first.")
+    check_no_batch_uses(session, record.id)

@@ -1,4 +1,4 @@
-"""What datasets and models share: paged lists, and creation that is safe to repeat."""
+"""What resources share: paged lists, creation that is safe to repeat, and safe deletion."""
 
 import hashlib
 from collections.abc import Callable
@@ -8,9 +8,10 @@ from typing import Self, TypeVar
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from voisin_service.errors import IdempotencyKeyReused
+from voisin_service.errors import IdempotencyKeyReused, InUse, listed
+from voisin_service.schemas.jobs import UNFINISHED
 from voisin_service.schemas.pages import Item, Page, PageQuery
-from voisin_service.storage.records import Resource
+from voisin_service.storage.records import BatchRecord, JobRecord, Resource
 
 Kind = TypeVar("Kind", bound=Resource)
 
@@ -30,6 +31,13 @@ def read_page(
     shown = records[: query.limit]
     last = shown[-1].id if len(records) > query.limit else None
     return Page(items=[show(record) for record in shown], next=last)
+
+
+def check_no_batch_uses(session: Session, resource_id: str) -> None:
+    uses = (BatchRecord.model_id == resource_id) | (BatchRecord.dataset_id == resource_id)
+    unfinished = select(BatchRecord.id).join(JobRecord).where(JobRecord.status.in_(UNFINISHED))
+    if users := session.scalars(unfinished.where(uses)).all():
+        raise InUse(f"{resource_id} is used by the batches {listed(users)}; wait, or cancel them.")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
-from starlette.datastructures import Headers
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from voisin_service.errors import Forbidden, ServiceError, TooLarge, Unauthorized
@@ -15,7 +15,8 @@ from voisin_service.operations.recent import Recent
 from voisin_service.routes.problems import problem
 from voisin_service.schemas.roles import Role
 
-PUBLIC_PATHS = frozenset({"/", "/docs", "/openapi.json", "/health/live", "/health/ready"})
+LIVE_PATHS = frozenset({"/health/live", "/v2/health/live"})
+PUBLIC_PATHS = frozenset({"/", "/docs", "/openapi.json", "/health/ready", "/v2/health/ready"})
 DOCS_ASSETS = "/docs/static"
 
 
@@ -24,22 +25,26 @@ class Gate:
 
     def __init__(self, app: ASGIApp, max_body_size: int) -> None:
         self._app = app
+        self._counting_app = RequestBodyLimitMiddleware(app, max_body_size)
         self._max_body_size = max_body_size
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            try:
-                await self._admit(scope)
-            except ServiceError as error:
-                return await problem(error.code, str(error))(scope, receive, send)
-        await self._app(scope, receive, send)
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers = dict(scope["headers"])
+        try:
+            # Liveness must not depend on the database, and tells nothing.
+            if scope["path"] not in LIVE_PATHS:
+                scope["role"] = await _role_of(scope, headers)
+            self._check_size(int(headers.get(b"content-length", 0)))
+        except ServiceError as error:
+            return await problem(scope, error.code, str(error))(scope, receive, send)
+        # The server holds a body to its declared length, so only a stream needs counting.
+        app = self._app if b"content-length" in headers else self._counting_app
+        await app(scope, receive, send)
 
-    async def _admit(self, scope: Scope) -> None:
-        headers = Headers(scope=scope)
-        # Liveness must not depend on the database, and tells nothing.
-        if scope["path"] != "/health/live":
-            scope["role"] = await _role_of(scope, headers)
-        if (size := int(headers.get("content-length", 0))) > self._max_body_size:
+    def _check_size(self, size: int) -> None:
+        if size > self._max_body_size:
             raise TooLarge(
                 f"The body has {size:,} bytes and VOISIN_MAX_BODY_SIZE is {self._max_body_size:,}; "
                 "send Parquet, or upload the table in parts and join them with `concat`."
@@ -51,13 +56,13 @@ async def admin_only(request: Request) -> None:
         raise Forbidden("A predict key may only read a model, and predict on rows that it sends.")
 
 
-async def _role_of(scope: Scope, headers: Headers) -> Role | None:
+async def _role_of(scope: Scope, headers: dict[bytes, bytes]) -> Role | None:
     access: Recent[Grant] = scope["state"]["service"].access
-    scheme, _, credentials = headers.get("authorization", "").partition(" ")
+    scheme, _, credentials = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
     key = credentials.strip() if scheme.lower() == "bearer" else ""
     grant = access.peek(key) or await run_in_threadpool(access.get, key)
     if not grant.needs_key:
-        _check_local(headers.get("host", ""), headers.get("origin"))
+        _check_local(headers.get(b"host", b""), headers.get(b"origin"))
     elif grant.role is None and not _is_public(scope["path"]):
         raise Unauthorized("Send a valid key, as the header `Authorization: Bearer KEY`.")
     return grant.role
@@ -68,8 +73,9 @@ def _is_public(path: str) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _check_local(host: str, origin: str | None) -> None:
+def _check_local(raw_host: bytes, raw_origin: bytes | None) -> None:
     """With no key, keep out the pages of other sites, which a browser here would let in."""
+    host = raw_host.decode("latin-1")
     try:
         hostname = urlsplit(f"//{host}").hostname or ""
     except ValueError:
@@ -77,5 +83,5 @@ def _check_local(host: str, origin: str | None) -> None:
     advice = "A service with no key only answers on localhost; `voisin keys create` lifts that."
     if not is_loopback(hostname):
         raise Forbidden(f"The Host {host!r} is not local. {advice}")
-    if origin is not None and origin != f"http://{host}":
+    if raw_origin is not None and (origin := raw_origin.decode("latin-1")) != f"http://{host}":
         raise Forbidden(f"The Origin {origin!r} is another site. {advice}")

@@ -1,5 +1,6 @@
 """Reading request bodies. Their content decides how, since a bare `curl` labels them as forms."""
 
+import sys
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -7,10 +8,16 @@ import orjson
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders, UploadFile
+from starlette.formparsers import MultiPartParser
 
-from voisin_service.errors import InvalidRequest
+from voisin_service.errors import InvalidRequest, TooLarge
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+# Settings parse into far more memory than a table does. This holds 100,000 members.
+MAX_SETTINGS_BYTES = 2**25
+# A table is read in memory anyway, and a copy on the disk would fail when that is full.
+MultiPartParser.spool_max_size = sys.maxsize
 
 
 async def table_bytes(request: Request) -> bytes:
@@ -35,7 +42,13 @@ class JsonRoute(APIRoute):
 
         async def handle_as_json(request: Request) -> Response:
             MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-            return await handle(_StrictJsonRequest(request.scope, request.receive))
+            strict = _StrictJsonRequest(request.scope, request.receive)
+            if len(await strict.body()) > MAX_SETTINGS_BYTES:
+                raise TooLarge(
+                    f"The body has more than {MAX_SETTINGS_BYTES:,} bytes; send only settings "
+                    "here, and rows to POST /v1/datasets."
+                )
+            return await handle(strict)
 
         return handle_as_json
 

@@ -5,10 +5,12 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from voisin_service.routes import metrics
 from voisin_service.routes.parameters import StoreDep
 from voisin_service.routes.problems import problems
 
-router = APIRouter(prefix="/health", tags=["health"])
+router = APIRouter(tags=["health"])
+router.include_router(metrics.router)
 NO_KEY: dict[str, list[object]] = {"security": []}
 
 
@@ -16,13 +18,13 @@ class Health(BaseModel):
     status: Literal["ok"]
 
 
-@router.get("/live", openapi_extra=NO_KEY)
+@router.get("/health/live", openapi_extra=NO_KEY)
 async def check_live() -> Health:
     """The process answers."""
     return Health(status="ok")
 
 
-@router.get("/ready", responses=problems(403, 503), openapi_extra=NO_KEY)
+@router.get("/health/ready", responses=problems(403, 503), openapi_extra=NO_KEY)
 def check_ready(store: StoreDep) -> Health:
     """The kernels are loaded, and the database answers."""
     store.database.ping()

@@ -1,7 +1,5 @@
 """The routes that fit models and manage them."""
 
-import asyncio
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Path, Query, Request, Response
@@ -9,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from voisin_service.errors import FitFailed
 from voisin_service.operations import fitting, registry
-from voisin_service.routes import examples
+from voisin_service.routes import batches, examples
 from voisin_service.routes.bodies import JsonRoute
 from voisin_service.routes.openapi import LOCATION
 from voisin_service.routes.parameters import (
@@ -20,7 +18,8 @@ from voisin_service.routes.parameters import (
     service_of,
 )
 from voisin_service.routes.problems import problems
-from voisin_service.schemas.jobs import UNFINISHED, Status
+from voisin_service.routes.waiting import wait_for
+from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import (
     FitQuery,
     FitRequest,
@@ -32,21 +31,21 @@ from voisin_service.schemas.models import (
 )
 from voisin_service.schemas.pages import Page
 
-router = APIRouter(prefix="/models", tags=["models"], route_class=JsonRoute)
+_router = APIRouter(prefix="/models", tags=["models"], route_class=JsonRoute)
 any_role_router = APIRouter(prefix="/models", tags=["models"])
 
-Alias = Annotated[Name, Path(description="A name for one version, such as `production`.")]
-FIRST_POLL_SECONDS = 0.01
-LONGEST_POLL_SECONDS = 0.25
+Alias = Annotated[
+    Name, Path(description="A name for one version, such as `production`.", examples=["production"])
+]
 
 
-@router.post(
+@_router.post(
     "",
     status_code=201,
     responses={
         201: {"description": "The model is ready.", "headers": LOCATION},
         202: {"description": "The fit goes on.", "headers": LOCATION, "model": Model},
-        **problems(404, 409, 413),
+        **problems(404, 409, 413, 429),
     },
 )
 async def fit_model(
@@ -63,7 +62,8 @@ async def fit_model(
     fails later is kept as `failed`, and the 422 has its id in `model`.
     """
     service = service_of(request)
-    queued = await run_in_threadpool(fitting.submit_fit, service.store, fit, idempotency_key)
+    limit = service.settings.max_queue_length
+    queued = await run_in_threadpool(fitting.submit_fit, service.store, fit, idempotency_key, limit)
     service.dispatcher.wake()
     model = await _wait_for(request, queued, query.wait)
     if model.error is not None:
@@ -73,7 +73,7 @@ async def fit_model(
     return model
 
 
-@router.get("", response_model=ModelPage)
+@_router.get("", response_model=ModelPage)
 def list_models(query: Annotated[ModelsQuery, Query()], store: StoreDep) -> Page[Model]:
     """List the models, the newest first."""
     return registry.list_models(store, query)
@@ -88,42 +88,38 @@ async def get_model(
     return await _wait_for(request, model, query.wait)
 
 
-@router.delete("/{ref}", status_code=204, responses=problems(404, 409))
+@_router.delete("/{ref}", status_code=204, responses=problems(404, 409))
 def delete_model(ref: ExactModelRef, store: StoreDep) -> None:
     """Delete a model, unless an alias or an aggregate uses it. A fit in progress stops."""
     registry.delete_model(store, ref)
 
 
-@router.post("/{ref}/cancel", responses=problems(404, 409))
+@_router.post("/{ref}/cancel", responses=problems(404, 409))
 def cancel_model(ref: ExactModelRef, store: StoreDep) -> Model:
     """Stop a queued or running fit. The model stays, as `cancelled`."""
     return registry.cancel_model(store, ref)
 
 
-@router.put("/{ref}/aliases/{alias}", responses=problems(404, 409))
+@_router.put("/{ref}/aliases/{alias}", responses=problems(404, 409))
 def set_alias(ref: ModelRef, alias: Alias, store: StoreDep) -> Model:
     """Point an alias at this version. Predictions by `name@alias` follow it."""
     return registry.set_alias(store, ref, alias)
 
 
-@router.delete("/{ref}/aliases/{alias}", status_code=204, responses=problems(404))
+@_router.delete("/{ref}/aliases/{alias}", status_code=204, responses=problems(404))
 def remove_alias(ref: ModelRef, alias: Alias, store: StoreDep) -> None:
     """Remove an alias from this model's name."""
     registry.remove_alias(store, ref, alias)
 
 
 async def _wait_for(request: Request, model: Model, seconds: float) -> Model:
-    """Poll the record until the fit ends, since any process may be the one that runs it."""
-    service = service_of(request)
-    deadline = time.monotonic() + seconds
-    pause = FIRST_POLL_SECONDS
-    while model.status in UNFINISHED and (left := deadline - time.monotonic()) > 0:
-        if await request.is_disconnected():
-            break
-        await asyncio.sleep(min(pause, left))
-        pause = min(1.2 * pause, LONGEST_POLL_SECONDS)
-        model = await run_in_threadpool(registry.get_model, service.store, model.id)
+    model = await wait_for(request, model, registry.get_model, seconds)
     if model.status is Status.READY:
         # A client that is told so must get this version when it next predicts by name.
-        service.catalog.forget_references()
+        service_of(request).catalog.forget_references()
     return model
+
+
+router = APIRouter()
+router.include_router(_router)
+router.include_router(batches.router)

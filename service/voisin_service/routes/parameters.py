@@ -25,7 +25,9 @@ ModelRef = Annotated[
         openapi_examples={"name": {"value": "penguins"}},
     ),
 ]
-ExactModelRef = Annotated[str, Path(description="An id, or a name and version as in `name@3`.")]
+ExactModelRef = Annotated[
+    str, Path(description="An id, or a name and version as in `name@3`.", examples=["penguins@1"])
+]
 IdempotencyKey = Annotated[
     str | None,
     Header(

@@ -1,6 +1,7 @@
 """Errors as `application/problem+json` (RFC 9457)."""
 
 from collections.abc import Mapping
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -9,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
 from voisin_service.errors import Code, FitFailed, ServiceError
 from voisin_service.routes.faults import describe_faults
@@ -29,6 +31,7 @@ STATUSES = {
     Code.INVALID_TABLE: 422,
     Code.FIT_FAILED: 422,
     Code.IDEMPOTENCY_KEY_REUSED: 422,
+    Code.QUEUE_FULL: 429,
     Code.DAMAGED_FILE: 500,
     Code.INTERNAL_ERROR: 500,
     Code.STORAGE_UNAVAILABLE: 503,
@@ -41,7 +44,13 @@ MEANINGS = {
     409: "The resource's state does not allow this.",
     413: "The request is too large.",
     422: "The request cannot be used as it is; `detail` says what would work.",
+    429: "The queue is full; `Retry-After` says when to try again.",
     503: "The database or the disk is failing.",
+}
+HEADERS = {
+    Code.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    Code.QUEUE_FULL: {"Retry-After": "10"},
+    Code.STORAGE_UNAVAILABLE: {"Retry-After": "5"},
 }
 
 
@@ -53,6 +62,9 @@ class Problem(BaseModel):
     code: Code
     detail: str = Field(description="What was wrong, and what would work.")
     model: str | None = Field(default=None, description="With `fit_failed`, the model's id.")
+    error: str | None = Field(
+        default=None, description="Under /v2, `detail` again, where that protocol looks for it."
+    )
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -62,50 +74,56 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def problem(
-    code: Code, detail: str, model: str | None = None, headers: Mapping[str, str] | None = None
+    scope: Scope,
+    code: Code,
+    detail: str,
+    model: str | None = None,
+    headers: Mapping[str, str] | None = None,
 ) -> Response:
     status = STATUSES[code]
     body = Problem(
-        title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, model=model
+        title=HTTPStatus(status).phrase,
+        status=status,
+        code=code,
+        detail=detail,
+        model=model,
+        error=detail if scope["path"].startswith("/v2") else None,
     )
-    if code is Code.UNAUTHORIZED:
-        headers = {"WWW-Authenticate": "Bearer"}
+    headers = headers or HEADERS.get(code)
     return Response(body.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
 def handle_problems(app: FastAPI) -> None:
-    """Make every error leave the application as a problem."""
-    expected = (ServiceError, TableError, RequestValidationError, HTTPException, ClientDisconnect)
-    for kind in (*expected, Exception):
+    """Make every refusal leave the application as a problem."""
+    for kind in (ServiceError, TableError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _answer)
 
 
 async def _answer(request: Request, error: Exception) -> Response:
+    answer = partial(problem, request.scope)
     match error:
         case FitFailed():
-            return problem(error.code, str(error), model=error.model_id)
+            return answer(error.code, str(error), model=error.model_id)
         case ServiceError():
-            return problem(error.code, str(error))
+            return answer(error.code, str(error))
         case TableError():
             code = Code.TOO_LARGE if isinstance(error, TableTooLarge) else Code.INVALID_TABLE
-            return problem(code, str(error))
+            return answer(code, str(error))
         case RequestValidationError():
-            return problem(Code.INVALID_REQUEST, describe_faults(error.errors()))
+            return answer(Code.INVALID_REQUEST, describe_faults(error.errors()))
         case HTTPException():
-            return _from_framework(request, error)
-        case ClientDisconnect():
-            return problem(Code.INVALID_REQUEST, "The client left before its body had arrived.")
-    return problem(Code.INTERNAL_ERROR, "The service met an internal error; its log has the cause.")
+            return answer(*_from_framework(request, error), headers=error.headers)
+    return answer(Code.INVALID_REQUEST, "The client left before its body had arrived.")
 
 
-def _from_framework(request: Request, error: HTTPException) -> Response:
+def _from_framework(request: Request, error: HTTPException) -> tuple[Code, str]:
     route = f"{request.method} {request.scope['path']}"
     match error.status_code:
         case 404:
-            return problem(Code.NOT_FOUND, f"There is no route {route}; /docs lists them.")
+            return Code.NOT_FOUND, f"There is no route {route}; /docs lists them."
         case 405:
             detail = f"{route} is not allowed; /docs lists each path's methods."
-            return problem(Code.METHOD_NOT_ALLOWED, detail, headers=error.headers)
+            return Code.METHOD_NOT_ALLOWED, detail
         case 413:
-            return problem(Code.TOO_LARGE, "The body exceeds VOISIN_MAX_BODY_SIZE.")
-    return problem(Code.INVALID_REQUEST, error.detail)
+            return Code.TOO_LARGE, "The body exceeds VOISIN_MAX_BODY_SIZE."
+    return Code.INVALID_REQUEST, error.detail

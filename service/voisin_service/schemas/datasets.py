@@ -10,7 +10,12 @@ from voisin_service.tables import ColumnType, ReadAs, ReadOptions
 
 
 class UploadQuery(ReadOptions):
-    name: str | None = Field(default=None, max_length=200, description="A label for people.")
+    name: str | None = Field(
+        default=None,
+        max_length=200,
+        description="A label, by which a fit or a batch may refer to the dataset.",
+        examples=["penguins"],
+    )
 
 
 class Column(BaseModel):

@@ -37,7 +37,11 @@ class FitRequest(Recipe):
     # FastAPI cannot take as a body a model whose building is deferred, as the library's is.
     model_config = ConfigDict(defer_build=False)
 
-    dataset: str = Field(max_length=64, description="The id of the training dataset.")
+    dataset: str = Field(
+        max_length=200,
+        description="The training dataset: its id, or a name, which means the newest dataset of "
+        "that name.",
+    )
     name: Name | None = Field(
         default=None, description="Each fit under a name becomes that name's next version."
     )
@@ -47,7 +51,7 @@ class WaitQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     wait: float = Field(
-        default=0, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the fit to end."
+        default=0, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job to end."
     )
 
 
@@ -78,6 +82,7 @@ class Model(Description, _Summary):
     fitted: Fitted | None = Field(description="The settings that the fit chose.")
     risk: RiskReport | None
     request: FitRequest = Field(description="The request, with its defaults filled in.")
+    imported: bool = Field(description="Whether it came from a file, and so has no dataset here.")
     pinned: dict[str, str] = Field(description="The id that each `model` member was pinned to.")
     created_at: datetime
 

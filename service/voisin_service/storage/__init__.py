@@ -8,8 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from voisin_service.settings import Settings
 from voisin_service.storage.database import Database
-from voisin_service.storage.files import Files
+from voisin_service.storage.engines import postgresql, sqlite
+from voisin_service.storage.files import Files, Folder, bucket
+
+DATABASE_FILE = "voisin.db"
 
 
 @dataclass(frozen=True)
@@ -22,5 +26,26 @@ class Store:
     @classmethod
     def open(cls, data_dir: Path) -> Self:
         """Open a data folder, creating it for its owner alone if it is new."""
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return cls(Database(data_dir / "voisin.db"), Files(data_dir / "files"))
+        return cls(_sqlite_in(data_dir), _folder_in(data_dir))
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """Open PostgreSQL and S3 where they are set, and the data folder for the rest."""
+        url, data_dir = settings.database_url, settings.data_dir
+        return cls(
+            Database(*postgresql(url.get_secret_value())) if url else _sqlite_in(data_dir),
+            bucket(settings) if settings.storage_url else _folder_in(data_dir),
+        )
+
+
+def _sqlite_in(data_dir: Path) -> Database:
+    return Database(*sqlite(_private(data_dir) / DATABASE_FILE))
+
+
+def _folder_in(data_dir: Path) -> Files:
+    return Folder(_private(data_dir) / "files")
+
+
+def _private(data_dir: Path) -> Path:
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return data_dir

@@ -1,60 +1,122 @@
 """The files of datasets and models. Keys are made from ids, never from a client's text."""
 
+import io
 import logging
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import IO, Any
 
 from obstore.exceptions import BaseError
-from obstore.store import LocalStore
+from obstore.store import LocalStore, S3Store
 
 from voisin_service.errors import DamagedFile, StorageUnavailable
+from voisin_service.settings import Settings
 
 logger = logging.getLogger(__name__)
 
+Content = bytes | IO[bytes]
+RESERVED_BYTES = 2**26
+
 
 class Files:
-    """A folder of files that never change once written."""
+    """Files that never change once written."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root.resolve()
-        self._objects = LocalStore(self._root, mkdir=True)
+    def __init__(self, objects: LocalStore | S3Store) -> None:
+        self._objects = objects
 
     @contextmanager
-    def adding(self, key: str, data: bytes) -> Iterator[None]:
+    def adding(self, key: str, data: Content) -> Iterator[None]:
         """Write a file for the record that the block commits, and remove it if the block fails."""
+        self.write(key, data)
         try:
-            self._write(key, data)
             yield
+        except StorageUnavailable:
+            raise  # a commit whose answer was lost may have held, so the sweep decides
         except Exception:
             self.delete(key)
             raise
 
+    def write(self, key: str, data: Content) -> None:
+        with storage_failures(f"write {key}"):
+            self._put(key, data)
+
     def read(self, key: str) -> bytes:
-        try:
+        with _reading(key):
             return self._objects.get(key).bytes().to_bytes()
-        except FileNotFoundError as error:
-            raise DamagedFile(f"The stored file {key} is missing.") from error
-        except (BaseError, OSError) as error:
-            raise _unavailable(f"read {key}") from error
+
+    def open(self, key: str) -> io.RawIOBase:
+        """A file that fetches only the parts that are read."""
+        with _reading(key):
+            return _Ranges(self._objects, key, self._objects.head(key)["size"])
 
     def delete(self, key: str) -> None:
-        """Remove a file that no record names. If that fails, only its space is lost."""
+        """Remove a file that no record names. If that fails, the sweep removes it later."""
         with suppress(BaseError, OSError):
             self._objects.delete(key)
 
-    def _write(self, key: str, data: bytes) -> None:
-        try:
-            self._objects.put(key, data)
-            # obstore renames into place but never syncs, and any of these folders may be new.
-            for path in (self._root / key, (self._root / key).parent, self._root):
-                _sync(path)
-        except (BaseError, OSError) as error:
-            raise _unavailable(f"write {key}") from error
+    def written(self, folder: str) -> dict[str, datetime]:
+        """When each file of a folder was last written to, by key."""
+        with storage_failures(f"list {folder}"):
+            pages = self._objects.list(folder, chunk_size=1000)
+            return {item["path"]: item["last_modified"] for page in pages for item in page}
+
+    def _put(self, key: str, data: Content) -> None:
+        self._objects.put(key, data)
 
 
-def _sync(path: Path) -> None:
+class Folder(Files):
+    """Files on a local disk. obstore hides those that are half-written, and a sweep must not."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+        super().__init__(LocalStore(self._root, mkdir=True))
+
+    def delete(self, key: str) -> None:
+        with suppress(OSError):
+            (self._root / key).unlink()
+
+    def written(self, folder: str) -> dict[str, datetime]:
+        times = {}
+        for path in (self._root / folder).glob("*"):
+            with suppress(FileNotFoundError):
+                times[f"{folder}/{path.name}"] = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        return times
+
+    def _put(self, key: str, data: Content) -> None:
+        disk = shutil.disk_usage(self._root)
+        size = len(data) if isinstance(data, bytes) else os.fstat(data.fileno()).st_size
+        # The database needs room even to record a deletion, which is how space is won back.
+        if disk.free - size < min(RESERVED_BYTES, disk.total // 20):
+            raise OSError(f"{size:,} bytes would fill the disk, which has {disk.free:,} free")
+        super()._put(key, data)
+        # obstore renames into place but never syncs, and any of these folders may be new.
+        for path in (self._root / key, (self._root / key).parent, self._root):
+            sync(path)
+
+
+def bucket(settings: Settings) -> Files:
+    """Files in S3. The endpoint and the keys are always given, so the client looks for none."""
+    assert settings.storage_url
+    assert settings.storage_access_key
+    assert settings.storage_secret_key
+    objects = S3Store.from_url(
+        settings.storage_url,
+        endpoint=settings.storage_endpoint,
+        region=settings.storage_region,
+        access_key_id=settings.storage_access_key,
+        secret_access_key=settings.storage_secret_key.get_secret_value(),
+        # The default of 30 seconds covers a whole download, which a large model may exceed.
+        client_options={"allow_http": True, "timeout": "1h", "read_timeout": "60s"},
+        retry_config={"max_retries": 6, "retry_timeout": timedelta(seconds=10)},
+    )
+    return Files(objects)
+
+
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -62,7 +124,44 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _unavailable(action: str) -> StorageUnavailable:
-    # The cause holds paths on the server, so it goes to the log and not to the client.
-    logger.exception("Could not %s", action)
-    return StorageUnavailable(f"The service could not {action}; its disk may be full or failing.")
+@contextmanager
+def storage_failures(action: str) -> Iterator[None]:
+    try:
+        yield
+    except (BaseError, OSError) as error:
+        # The cause holds paths on the server, so it goes to the log and not to the client.
+        logger.error("Could not %s: %s", action, str(error).partition("\n")[0])
+        raise StorageUnavailable(
+            f"The service could not {action}; its disk may be full or failing."
+        ) from error
+
+
+@contextmanager
+def _reading(key: str) -> Iterator[None]:
+    with storage_failures(f"read {key}"):
+        try:
+            yield
+        except FileNotFoundError as error:
+            raise DamagedFile(f"The stored file {key} is missing.") from error
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, objects: LocalStore | S3Store, key: str, size: int) -> None:
+        self._objects, self._key, self._size = objects, key, size
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = (0, self._position, self._size)[whence] + offset
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        length = max(min(len(buffer), self._size - self._position), 0)
+        if length:
+            with _reading(self._key):
+                data = self._objects.get_range(self._key, start=self._position, length=length)
+            buffer[:length] = memoryview(data)
+        self._position += length
+        return length

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Dialect,
     ForeignKey,
     MetaData,
+    String,
     TypeDecorator,
     UniqueConstraint,
 )
@@ -29,13 +30,26 @@ def now() -> datetime:
 
 
 class UtcDateTime(TypeDecorator[datetime]):
-    """A time in UTC. SQLite keeps no time zone, so it is put back on reading."""
+    """A time in UTC. It is stored with no zone, so that no server converts it."""
 
     impl = DateTime
     cache_ok = True
 
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=None)
+
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+class Text(TypeDecorator[str]):
+    """Any text that a client may send. PostgreSQL refuses NUL, even in a comparison."""
+
+    impl = String
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 class Record(DeclarativeBase):
@@ -48,7 +62,7 @@ class Record(DeclarativeBase):
             "fk": "fk_%(table_name)s_%(column_0_name)s",
         }
     )
-    type_annotation_map: ClassVar = {datetime: UtcDateTime, Json: JSON, list[Json]: JSON}
+    type_annotation_map: ClassVar = {str: Text, datetime: UtcDateTime, Json: JSON, list[Json]: JSON}
 
 
 class Resource(Record):
@@ -72,7 +86,11 @@ class DatasetRecord(Resource):
 
     @property
     def file(self) -> str:
-        return f"datasets/{self.id}.parquet"
+        return self.file_of(self.id)
+
+    @staticmethod
+    def file_of(dataset_id: str) -> str:
+        return f"datasets/{dataset_id}.parquet"
 
 
 class JobRecord(Record):
@@ -85,6 +103,7 @@ class JobRecord(Record):
     progress: Mapped[float] = mapped_column(default=0.0)
     error: Mapped[str | None]
     tries: Mapped[int] = mapped_column(default=0)
+    failed_tries: Mapped[int] = mapped_column(default=0)
     leased_until: Mapped[datetime | None]
 
 
@@ -104,7 +123,8 @@ class ModelRecord(Resource):
     id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
     name: Mapped[str | None]
     version: Mapped[int | None]
-    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    # None for a model that was imported.
+    dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id"), index=True)
     validation_dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id"), index=True)
     request: Mapped[Json]
     description: Mapped[Json]
@@ -141,6 +161,30 @@ class PinRecord(Record):
     model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), primary_key=True)
     ref: Mapped[str] = mapped_column(primary_key=True)
     member_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+
+
+class BatchRecord(Resource):
+    """The scoring of a dataset. Once it has ended, it keeps nothing that it names from deletion."""
+
+    __tablename__ = "batches"
+
+    id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    model_id: Mapped[str]
+    dataset_id: Mapped[str]
+    options: Mapped[Json]
+    n_rows: Mapped[int]
+    chunk_rows: Mapped[int]
+    result_id: Mapped[str | None]
+
+    job: Mapped[JobRecord] = relationship(lazy="joined", cascade="all")
+
+
+class IdentityRecord(Record):
+    """The one row that tells this database from any other."""
+
+    __tablename__ = "identity"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
 
 
 class KeyRecord(Record):

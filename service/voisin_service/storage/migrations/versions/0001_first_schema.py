@@ -14,7 +14,9 @@ def upgrade() -> None:
     _create_jobs()
     _create_models()
     _create_references()
+    _create_batches()
     _create_keys()
+    op.create_table("identity", sa.Column("id", sa.String, primary_key=True))
 
 
 def _resource_columns() -> list[sa.Column[Any]]:
@@ -45,6 +47,7 @@ def _create_jobs() -> None:
         sa.Column("progress", sa.Double, nullable=False),
         sa.Column("error", sa.String),
         sa.Column("tries", sa.Integer, nullable=False),
+        sa.Column("failed_tries", sa.Integer, nullable=False),
         sa.Column("leased_until", sa.DateTime),
     )
 
@@ -55,9 +58,7 @@ def _create_models() -> None:
         *_resource_columns(),
         sa.Column("name", sa.String),
         sa.Column("version", sa.Integer),
-        sa.Column(
-            "dataset_id", sa.String, sa.ForeignKey("datasets.id"), nullable=False, index=True
-        ),
+        sa.Column("dataset_id", sa.String, sa.ForeignKey("datasets.id"), index=True),
         sa.Column("validation_dataset_id", sa.String, sa.ForeignKey("datasets.id"), index=True),
         sa.Column("request", sa.JSON, nullable=False),
         sa.Column("description", sa.JSON, nullable=False),
@@ -86,6 +87,20 @@ def _create_references() -> None:
         sa.Column("model_id", sa.String, sa.ForeignKey("models.id"), primary_key=True),
         sa.Column("ref", sa.String, primary_key=True),
         sa.Column("member_id", sa.String, sa.ForeignKey("models.id"), nullable=False, index=True),
+    )
+
+
+def _create_batches() -> None:
+    op.create_table(
+        "batches",
+        *_resource_columns(),
+        sa.Column("model_id", sa.String, nullable=False),
+        sa.Column("dataset_id", sa.String, nullable=False),
+        sa.Column("options", sa.JSON, nullable=False),
+        sa.Column("n_rows", sa.Integer, nullable=False),
+        sa.Column("chunk_rows", sa.Integer, nullable=False),
+        sa.Column("result_id", sa.String),
+        sa.ForeignKeyConstraint(["id"], ["jobs.id"]),
     )
 
 

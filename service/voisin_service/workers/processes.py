@@ -1,0 +1,138 @@
+"""Tasks run in processes of their own, here or under Dask, since only a process can be stopped."""
+
+import multiprocessing
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+import psutil
+
+from voisin_service.errors import StorageUnavailable
+from voisin_service.operations import jobs
+from voisin_service.operations.jobs import Task
+from voisin_service.settings import Settings
+from voisin_service.storage import Store
+from voisin_service.workers.executor import Interrupted, JobFailed, TryFailed
+from voisin_service.workers.orphans import exit_with_parent
+
+WATCH_SECONDS = 0.05
+RECORD_SECONDS = 0.25
+# A process keeps much of what a large job freed, and it would count against the next job.
+RETIREMENT_BYTES = 2**30
+ADVICE = "fewer rows, features or members need less."
+
+
+class Workers:
+    """One process for each running task, kept for the next."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self._max_memory = settings.max_fit_memory or psutil.virtual_memory().total // 2
+        self._lock = threading.Lock()
+        self._closing = False
+        # One starts ahead, so that the first task does not wait for its imports.
+        self._idle = [_Worker(settings)]
+
+    def run(self, task: Task) -> None:
+        """Run a task to its end, unless its try is superseded or it passes a limit."""
+        # Dask runs a task again when its worker dies, even if the job has just ended.
+        self._check_record(task)
+        worker = self._take()
+        try:
+            outcome = self._watch(worker, task)
+        except Exception:
+            self._replace(worker)
+            raise
+        if worker.memory() > RETIREMENT_BYTES:
+            self._replace(worker)
+        else:
+            with self._lock:
+                self._idle.append(worker)
+        if outcome is not None:
+            raise outcome
+
+    def interrupt(self) -> None:
+        """Make every `run` give up soon."""
+        self._closing = True
+
+    def close(self) -> None:
+        for worker in self._idle:
+            worker.kill()
+
+    def _take(self) -> "_Worker":
+        with self._lock:
+            self._idle = [worker for worker in self._idle if worker.process.is_alive()]
+            return self._idle.pop() if self._idle else _Worker(self._settings)
+
+    def _replace(self, worker: "_Worker") -> None:
+        worker.kill()
+        with self._lock:
+            if not (self._idle or self._closing):
+                self._idle.append(_Worker(self._settings))
+
+    def _watch(self, worker: "_Worker", task: Task) -> Exception | None:
+        started = checked = time.monotonic()
+        try:
+            worker.pipe.send(task)
+            while not worker.pipe.poll(WATCH_SECONDS):
+                self._check_limits(worker, time.monotonic() - started)
+                if time.monotonic() - checked > RECORD_SECONDS:
+                    self._check_record(task)
+                    checked = time.monotonic()
+            outcome: Exception | None = worker.pipe.recv()
+        except (EOFError, ConnectionError) as error:
+            worker.kill()
+            raise TryFailed(
+                f"The worker died (exit code {worker.process.exitcode}). It was killed or ran out "
+                f"of memory; {ADVICE}"
+            ) from error
+        return outcome
+
+    def _check_record(self, task: Task) -> None:
+        if self._closing:
+            raise Interrupted
+        # The work can go on while the database is away.
+        with suppress(StorageUnavailable):
+            jobs.check_current(self._store, task.attempt)
+
+    def _check_limits(self, worker: "_Worker", seconds: float) -> None:
+        if seconds > (limit := self._settings.max_fit_seconds):
+            raise JobFailed(
+                f"The job ran past VOISIN_MAX_FIT_SECONDS, which is {limit:g}; {ADVICE}"
+            )
+        if worker.memory() > self._max_memory:
+            raise JobFailed(
+                f"The job needed more memory than VOISIN_MAX_FIT_MEMORY, which is "
+                f"{self._max_memory:,} bytes; {ADVICE}"
+            )
+
+
+class _Worker:
+    def __init__(self, settings: Settings) -> None:
+        # A fork would copy the locks of this process's threads.
+        context = multiprocessing.get_context("spawn")
+        self.pipe, far_end = context.Pipe()
+        self.process = context.Process(target=_work, args=(settings, far_end), daemon=True)
+        self.process.start()
+        far_end.close()
+
+    def memory(self) -> int:
+        try:
+            return psutil.Process(self.process.pid).memory_info().rss
+        except psutil.NoSuchProcess:
+            return 0
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+
+
+def _work(settings: Settings, pipe: Connection) -> None:
+    exit_with_parent()
+    # Imported here, to keep the numerical libraries out of Dask's own processes.
+    from voisin_service.workers.tasks import serve
+
+    serve(settings, pipe)

@@ -1,0 +1,62 @@
+"""Inside a worker process: run each task that arrives, and say how it ended."""
+
+import logging
+import os
+import signal
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from voisin import warm_up
+from voisin_service import logs
+from voisin_service.errors import ServiceError, StorageUnavailable
+from voisin_service.operations import fitting, scoring
+from voisin_service.operations.catalog import Catalog
+from voisin_service.operations.jobs import Superseded, Task
+from voisin_service.settings import Settings
+from voisin_service.storage import Store
+from voisin_service.workers.executor import JobFailed, TryFailed
+
+logger = logging.getLogger(__name__)
+
+# Jobs yield the processor to predictions.
+NICENESS = 10
+
+
+def serve(settings: Settings, pipe: Connection) -> None:
+    # Ctrl-C reaches the whole process group, and it is for the service to stop its workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(NICENESS)
+    logs.configure()
+    store = Store.of(settings)
+    # This budget keeps one model: the one that the next chunk will most likely need.
+    catalog = Catalog(store, budget=1)
+    warm_up()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send(_outcome(store, catalog, pipe.recv()))
+
+
+def _outcome(store: Store, catalog: Catalog, task: Task) -> Exception | None:
+    try:
+        _run(store, catalog, task)
+    except Superseded:
+        return Superseded()
+    except StorageUnavailable as error:
+        return TryFailed(str(error))
+    except (ValueError, ServiceError) as error:
+        return JobFailed(str(error))
+    except MemoryError:
+        return JobFailed("The job ran out of memory; fewer rows, features or members need less.")
+    except Exception as error:
+        logger.exception("The job met an internal error", extra={"job": task.attempt.job_id})
+        return JobFailed(f"The job met an internal error ({type(error).__name__}); see the log.")
+    return None
+
+
+def _run(store: Store, catalog: Catalog, task: Task) -> None:
+    if task.chunk is not None:
+        scoring.score_chunk(store, catalog, task.attempt, task.chunk)
+    elif task.attempt.is_batch:
+        scoring.join_parts(store, task.attempt)
+    else:
+        fitting.run_fit(store, task.attempt)
