@@ -1,13 +1,31 @@
 """The `voisin` command. Each command imports what it needs, so that `--help` is quick."""
 
-import typer
+from typing import Any
 
-from voisin_service.cli import server
+import typer
+from typer.core import TyperGroup
+
+from voisin_service.cli import fit, server, use
+from voisin_service.cli.output import fail
+
+
+class _Commands(TyperGroup):
+    def main(self, *arguments: Any, **options: Any) -> None:
+        """Report a wrong option in one line like any other error, and not in a frame."""
+        options["standalone_mode"] = False
+        try:
+            raise SystemExit(super().main(*arguments, **options))
+        except typer.TyperException as error:
+            fail(error.format_message(), error.exit_code)
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="Predictions by local averaging and convex aggregation, over HTTP.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 app.add_typer(server.app)
+app.add_typer(fit.app)
+app.add_typer(use.app)

@@ -1,17 +1,27 @@
 """The parts of the OpenAPI document that the routes' signatures cannot give."""
 
+from itertools import chain
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.models import Example
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from voisin_service.routes.formats import FILE_SCHEMA
 from voisin_service.routes.problems import Problem
+from voisin_service.schemas.inference import InferenceRequest
 from voisin_service.schemas.tables import JSON_FORMS
 
 REFERENCE = "#/components/schemas/{model}"
 LOCATION = {"Location": {"description": "The path of what was made.", "schema": {"type": "string"}}}
+BINARY = {"application/octet-stream": {"schema": FILE_SCHEMA}}
+UPLOAD = {
+    "multipart/form-data": {
+        "schema": {"type": "object", "properties": {"file": FILE_SCHEMA}, "required": ["file"]}
+    }
+}
+FILE_BODY = {"requestBody": {"required": True, "content": UPLOAD | BINARY}}
 BEARER = {
     "type": "http",
     "scheme": "bearer",
@@ -21,17 +31,26 @@ BEARER = {
 
 def table_body(examples: dict[str, Example], first: str = "application/json") -> dict[str, Any]:
     """The body of a route that takes a table, which the table reader checks and not FastAPI."""
-    forms = [{"$ref": REFERENCE.format(model=form.__name__)} for form in JSON_FORMS]
+    forms = [_reference(form) for form in JSON_FORMS]
     records = {"type": "array", "items": {"type": "object"}, "title": "Records"}
-    upload = {"type": "object", "properties": {"file": FILE_SCHEMA}, "required": ["file"]}
     content = {
         "application/json": {"schema": {"anyOf": [*forms, records]}, "examples": examples},
-        "multipart/form-data": {"schema": upload},
-        "text/csv": {"schema": {"type": "string"}},
-        "application/octet-stream": {"schema": FILE_SCHEMA},
+        **UPLOAD,
+        # CSV too, which needs no media type of its own, and client generators know none for it.
+        **BINARY,
     }
     # The docs page opens on the first media type.
     return {"requestBody": {"required": True, "content": {first: content[first]} | content}}
+
+
+def json_body(model: type[BaseModel], examples: dict[str, Example]) -> dict[str, Any]:
+    """The body of a route that parses its own JSON."""
+    content = {"application/json": {"schema": _reference(model), "examples": examples}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def _reference(model: type[BaseModel]) -> dict[str, str]:
+    return {"$ref": REFERENCE.format(model=model.__name__)}
 
 
 def complete_document(app: FastAPI) -> None:
@@ -47,8 +66,20 @@ def complete_document(app: FastAPI) -> None:
 
 
 def _complete(document: dict[str, Any]) -> None:
-    models = (Problem, *JSON_FORMS)
+    models = (Problem, InferenceRequest, *JSON_FORMS)
     _, named = models_json_schema([(m, "validation") for m in models], ref_template=REFERENCE)
     document["components"]["schemas"] |= named["$defs"]
     document["components"]["securitySchemes"] = {"key": BEARER}
     document["security"] = [{"key": []}, {}]
+    for operation in chain.from_iterable(map(dict.values, document["paths"].values())):
+        _present(operation)
+
+
+def _present(operation: dict[str, Any]) -> None:
+    # A docstring's first line says more than the function's name, which FastAPI would show.
+    operation["summary"] = operation["description"].partition("\n")[0].rstrip(".")
+    operation["responses"] = dict(sorted(operation["responses"].items()))
+    for parameter in operation.get("parameters", ()):
+        # The docs page fills in a parameter's example, but not its schema's.
+        if examples := parameter["schema"].get("examples"):
+            parameter["example"] = examples[0]

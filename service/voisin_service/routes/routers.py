@@ -5,25 +5,38 @@ from functools import partial
 from fastapi import Depends, FastAPI
 from fastapi.responses import RedirectResponse
 
-from voisin_service.routes import datasets, health, models, predictions
+from voisin_service.routes import (
+    datasets,
+    health,
+    inference,
+    models,
+    predictions,
+    reports,
+    transfer,
+)
 from voisin_service.routes.access import admin_only
 from voisin_service.routes.problems import problems
 
 DESCRIPTION = """\
 Predictions by local averaging and convex aggregation, with their risk.
 
-1. Upload a table with `POST /v1/datasets`.
-2. Fit a model on it with `POST /v1/models`, putting the dataset's id in the example.
-3. Predict with `POST /v1/models/{ref}/predict`.
+Open each of these routes, and press *Try it out* and *Execute*. The examples work as they stand.
 
-The examples are for the file `examples/penguins.csv`. Row numbers count from 0. An unknown field
-is refused. Errors are `application/problem+json`, with a stable `code`.
+1. `POST /v1/datasets`: choose the file `examples/penguins.csv`, or the body type
+   `application/json`, whose example holds 25 of its rows. Keep the name `penguins`.
+2. `POST /v1/models`: the list of examples has one for each method.
+3. `POST /v1/models/{ref}/predict`; then open [the model's report](/v1/models/penguins/report).
+
+Row numbers count from 0. An unknown field is refused. Errors are `application/problem+json`, with
+a stable `code`. If the service has keys, give one to *Authorize*.
 """
 TAGS = [
     {"name": "datasets", "description": "Tables to learn from."},
     {"name": "models", "description": "Fits, their versions and their aliases."},
     {"name": "predictions", "description": "What a ready model answers."},
-    {"name": "health", "description": "Probes. They need no key."},
+    {"name": "batches", "description": "Predictions for a stored dataset, in the background."},
+    {"name": inference.TAG, "description": "For KServe's and Triton's clients."},
+    {"name": "health", "description": "Probes, which need no key, and metrics."},
 ]
 
 
@@ -31,8 +44,16 @@ def add_routes(app: FastAPI) -> None:
     include = partial(app.include_router, prefix="/v1", responses=problems(401, 403, 422, 503))
     # Routes are tried in order, so predict comes first.
     include(predictions.any_role_router)
-    for router in (datasets.router, models.router, predictions.router):
+    for router in (
+        datasets.router,
+        models.router,
+        predictions.router,
+        reports.router,
+        transfer.router,
+    ):
         include(router, dependencies=[Depends(admin_only)])
     include(models.any_role_router)
+    include(inference.model_router, prefix="")
+    app.include_router(inference.router)
     app.include_router(health.router)
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)

@@ -1,0 +1,151 @@
+"""Tensors on the wire: as JSON lists, or as little-endian bytes that follow the JSON."""
+
+import io
+import math
+import struct
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import orjson
+import polars as pl
+from fastapi import Response
+from fastapi.exceptions import RequestValidationError
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from voisin_service.errors import InvalidRequest
+from voisin_service.schemas.inference import Datatype, InferenceRequest, Tensor
+
+JSON_LENGTH = "Inference-Header-Content-Length"
+_LENGTH = struct.Struct("<I")
+_DTYPES: dict[Datatype, np.dtype[Any]] = {
+    "BOOL": np.dtype("?"),
+    "UINT8": np.dtype("<u1"),
+    "UINT16": np.dtype("<u2"),
+    "UINT32": np.dtype("<u4"),
+    "UINT64": np.dtype("<u8"),
+    "INT8": np.dtype("<i1"),
+    "INT16": np.dtype("<i2"),
+    "INT32": np.dtype("<i4"),
+    "INT64": np.dtype("<i8"),
+    "FP16": np.dtype("<f2"),
+    "FP32": np.dtype("<f4"),
+    "FP64": np.dtype("<f8"),
+    "BYTES": np.dtype("U"),
+}
+# By NumPy's kind: the type of the column, and the JSON values that it takes.
+_KINDS: dict[str, tuple[type[pl.DataType], set[type]]] = {
+    "b": (pl.Boolean, {bool}),
+    "u": (pl.UInt64, {int}),
+    "i": (pl.Int64, {int}),
+    "f": (pl.Float64, {int, float}),
+    "U": (pl.String, {str}),
+}
+_ANSWERED: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64"}
+
+
+def read_request(body: bytes, json_length: int | None) -> tuple[InferenceRequest, list[pl.Series]]:
+    """The request, and the values of each of its inputs, row by row."""
+    stream = io.BytesIO(body)
+    try:
+        request = InferenceRequest.model_validate(orjson.loads(stream.read(json_length)))
+    except orjson.JSONDecodeError as error:
+        raise InvalidRequest(
+            f"The body is not JSON: {error}. Send it uncompressed, and if tensors follow the JSON "
+            f"as bytes, give its length in {JSON_LENGTH}."
+        ) from error
+    except ValidationError as error:
+        faults = [fault | {"loc": ("body", *fault["loc"])} for fault in error.errors()]
+        raise RequestValidationError(faults) from error
+    values = [_values(tensor, stream) for tensor in request.inputs]
+    if spare := len(body) - stream.tell():
+        raise InvalidRequest(f"{spare} bytes after the JSON belong to no input's binary_data_size.")
+    return request, values
+
+
+def write_response(
+    fields: Mapping[str, Any], outputs: Mapping[str, NDArray[Any]], as_bytes: set[str]
+) -> Response:
+    """An `InferenceResponse`, without a Python object for each number."""
+    tensors, blobs = [], []
+    for name, array in outputs.items():
+        tensor: dict[str, Any] = {
+            "name": name,
+            "shape": array.shape,
+            "datatype": datatype_of(array),
+        }
+        if name in as_bytes:
+            blobs.append(_to_bytes(array))
+            tensors.append(tensor | {"parameters": {"binary_data_size": len(blobs[-1])}})
+        else:
+            tensors.append(tensor | {"data": array.ravel()})
+    document = {**fields, "outputs": tensors}
+    header = orjson.dumps(document, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
+    if not blobs:
+        return Response(header, media_type="application/json")
+    headers = {JSON_LENGTH: str(len(header))}
+    return Response(b"".join([header, *blobs]), 200, headers, "application/octet-stream")
+
+
+def datatype_of(array: NDArray[Any]) -> Datatype:
+    return _ANSWERED.get(array.dtype.kind, "BYTES")
+
+
+def _values(tensor: Tensor, stream: io.BytesIO) -> pl.Series:
+    size = tensor.parameters.binary_data_size if tensor.parameters else None
+    try:
+        if tensor.data is not None and size is None:
+            values = _from_list(tensor.data, tensor.datatype)
+        elif tensor.data is None and size is not None:
+            values = _from_bytes(_exactly(size, stream), tensor.datatype)
+        else:
+            raise ValueError("it needs either data or the parameter binary_data_size")
+        if len(values) != math.prod(tensor.shape):
+            raise ValueError(f"it has {len(values)} values, and the shape {tensor.shape}")
+    except (ValueError, TypeError, OverflowError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise InvalidRequest(f"The input {tensor.name!r:.80} cannot be read: {reason}.") from error
+    return values
+
+
+def _from_list(data: list[Any], datatype: Datatype) -> pl.Series:
+    if data and isinstance(data[0], list):
+        if not all(isinstance(row, list) and len(row) == len(data[0]) for row in data):
+            raise ValueError("its rows are not all lists of one length")
+        data = list(chain.from_iterable(data))
+    dtype, allowed = _KINDS[_DTYPES[datatype].kind]
+    if wrong := set(map(type, data)) - allowed - {type(None)}:
+        raise ValueError(f"{next(v for v in data if type(v) in wrong)!r:.60} is not {datatype}")
+    return pl.Series(data, dtype=dtype)
+
+
+def _from_bytes(data: bytes, datatype: Datatype) -> pl.Series:
+    if datatype == "BYTES":
+        return pl.Series(_texts(data), dtype=pl.String)
+    array = np.frombuffer(data, np.uint8 if datatype == "BOOL" else _DTYPES[datatype])
+    return pl.Series(array).cast(_KINDS[_DTYPES[datatype].kind][0])
+
+
+def _texts(data: bytes) -> list[str]:
+    stream, texts = io.BytesIO(data), []
+    while stream.tell() < len(data):
+        (length,) = _LENGTH.unpack(_exactly(_LENGTH.size, stream))
+        texts.append(_exactly(length, stream).decode())
+    return texts
+
+
+def _exactly(size: int, stream: io.BytesIO) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise ValueError(f"it announces {size} bytes where {len(data)} are left")
+    return data
+
+
+def _to_bytes(array: NDArray[Any]) -> bytes:
+    datatype = datatype_of(array)
+    if datatype != "BYTES":
+        return array.astype(_DTYPES[datatype], copy=False).tobytes()
+    texts = (str(text).encode() for text in array.ravel().tolist())
+    return b"".join(_LENGTH.pack(len(text)) + text for text in texts)

@@ -1,0 +1,70 @@
+"""The Python client, against a real service."""
+
+import pandas as pd
+import polars as pl
+import pytest
+
+from service.harness import LINE, NEAREST, PENGUINS, answer
+from voisin_service.client import Client, FitFailed, Refused, answers
+
+
+@pytest.fixture
+def client(server):
+    with Client(f"http://{server.address}") as connected:
+        yield connected
+
+
+def test_every_form_of_a_table_gets_the_same_answer(client, mass_model, penguins):
+    frame = pl.read_csv(PENGUINS)
+    expected = client.predict(mass_model["id"], PENGUINS)
+    assert len(expected["predictions"]) == 344
+    forms = [str(PENGUINS), PENGUINS.read_bytes(), penguins, frame, pd.read_csv(PENGUINS)]
+    for table in (*forms, frame.to_dicts(), frame.to_dict(as_series=False)):
+        assert client.predict(mass_model["id"], table) == expected
+
+
+def test_a_data_frame_is_fitted_without_its_index(client, name):
+    frame, seen = pd.DataFrame(LINE, index=[7, 3, 5, 1]), []
+    model = client.fit(frame, "y", name=name, method=NEAREST, on_progress=seen.append)
+    assert (model["features"], seen[-1]) == (["x"], model)
+    assert client.predict(name, [[19]])["predictions"] == [4.5]
+    assert client.risk(name, frame)["squared"] == 0
+    assert client.explain(name, [[19]], top=1)[0]["neighbors"][0]["row"] == 2
+    assert client.import_model(client.export_model(name), name=name)["version"] == 2
+
+
+def test_models_are_listed_across_pages(client, name):
+    file = client.export_model(client.fit(LINE, "y", method=NEAREST)["id"])
+    for _ in range(101):
+        client.import_model(file, name=name)
+    assert [model["version"] for model in client.models(name)] == list(range(101, 0, -1))
+
+
+def test_a_refused_fit_leaves_no_dataset(api, client, name):
+    with pytest.raises(Refused, match="no column 'z'") as refused:
+        client.fit(LINE, "z", read={"name": name})
+    assert (refused.value.status, refused.value.code) == (422, "invalid_request")
+    assert name not in api.get("/v1/datasets").text
+
+
+def test_an_interrupt_cancels_the_fit_and_a_cancelled_fit_raises(client, penguins, name):
+    slow = {"name": name, "validation": {"kind": "kfold", "folds": 300}}
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        client.fit(penguins, "body_mass_g", on_progress=interrupt, **slow)
+    assert client.model(name)["status"] == "cancelled"
+
+    def cancel(model):
+        client.request("POST", f"/v1/models/{model['id']}/cancel")
+
+    with pytest.raises(FitFailed, match="was cancelled"):
+        client.fit(penguins, "body_mass_g", on_progress=cancel, **slow)
+
+
+@pytest.mark.parametrize("name", ["Dataset", "Model", "Prediction", "Risk", "RiskReport"])
+def test_the_clients_types_have_the_fields_of_the_openapi_document(api, name):
+    schema = answer(api.get("/openapi.json"))["components"]["schemas"][name]
+    assert getattr(answers, name).__annotations__.keys() == schema["properties"].keys()
