@@ -49,7 +49,7 @@ _STORED = (
 
 @cache
 def _types() -> dict[str, type]:
-    def family(base: type) -> Iterator[type]:
+    def family(base: type[Any]) -> Iterator[type]:
         yield base
         for subclass in base.__subclasses__():
             yield from family(subclass)
@@ -117,7 +117,7 @@ def _checksum(arrays: dict[str, Array]) -> int:
     checksum = 0
     for name, array in sorted(arrays.items()):
         checksum = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), checksum)
-        checksum = zlib.crc32(array.reshape(-1).view(np.uint8), checksum)
+        checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
     return checksum
 
 

@@ -37,7 +37,7 @@ class Quantiles:
         n = len(self.scores)
         if n < fewest_residuals(coverage):
             return math.inf
-        position = self.shares.searchsorted(coverage * (n + 1) / n - 1e-9)
+        position = int(self.shares.searchsorted(coverage * (n + 1) / n - 1e-9))
         return float(self.scores[min(position, n - 1)])
 
 

@@ -30,12 +30,14 @@ class Consistency(Result):
     cell_diameter: float | None = None
     """In scaled units: a grid's own, or else that of the box around the cell's rows."""
     rows_per_cell: float | None = None
+    """The training rows in a query's cell. It should grow without bound."""
     n_h_d: float | None = None
     """For a grid, the number of rows times a cell's volume. It should grow without bound."""
 
 
 class FeatureScale(Result):
     name: str
+    """The feature's name."""
     scale: float | None
     """The change in a number that adds 1 to a distance (on average, if it is transformed)."""
     transformed: bool
@@ -46,14 +48,18 @@ class FeatureScale(Result):
 
 class MemberDiagnostics(Result):
     name: str
+    """The member's name."""
     tuning_curve: TuningCurve | None
+    """Null when nothing was tuned."""
     feature_scales: list[FeatureScale]
+    """How much each feature counts in a distance."""
 
 
 class Diagnostics(Result):
     tuning_curve: TuningCurve | None = None
     """Null when nothing was tuned."""
     feature_scales: list[FeatureScale] | None = None
+    """How much each feature counts in a distance."""
     consistency: Consistency | None = None
     """Null for an aggregate, and with no validation."""
     members: list[MemberDiagnostics] | None = None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voisin.arrays import Floats, Ints
+from voisin.arrays import Array, Floats, Ints
 from voisin.kernels.hashing import add_rows, number_rows
 
 
@@ -16,6 +16,10 @@ class Distinct:
         keys = np.empty_like(rows)
         n_keys = number_rows(rows, self._slots, keys, 0, True, self.ids)
         self.keys: Floats = keys if n_keys == len(rows) else keys[:n_keys].copy()
+
+    def __setstate__(self, state: dict[str, Array]) -> None:
+        # joblib can hand these back as read-only maps, which the kernel's signature refuses.
+        self.__dict__.update({name: np.array(array) for name, array in state.items()})
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -207,7 +207,7 @@ class Estimator(BaseEstimator):
     @property
     def notes_(self) -> dict[str, Any]:
         """What was saved beside the model."""
-        return json.loads(self._model.notes)  # type: ignore[no-any-return]
+        return json.loads(self._model.notes)
 
     @property
     def description_(self) -> Description:
@@ -216,7 +216,7 @@ class Estimator(BaseEstimator):
     @property
     def fitted_(self) -> Fitted:
         """The settings that were chosen."""
-        return self._model.fit.predictor.summary()  # type: ignore[attr-defined,no-any-return]
+        return self._model.fit.predictor.summary()  # type: ignore[attr-defined]
 
     def _chosen(self, setting: str) -> Any:
         return getattr(self.fitted_, setting)

@@ -45,7 +45,7 @@ class _Partition(Estimator):
 
     @property
     def cell_width_(self) -> float | dict[str, float] | None:
-        return self._chosen("cell_width")  # type: ignore[no-any-return]
+        return self._chosen("cell_width")
 
 
 class _KNN(Estimator):
@@ -95,11 +95,11 @@ class _Kernel(Estimator):
 
     @property
     def bandwidth_(self) -> float | dict[str, float]:
-        return self._chosen("bandwidth")  # type: ignore[no-any-return]
+        return self._chosen("bandwidth")
 
     @property
     def ridge_(self) -> float | None:
-        return self._chosen("ridge")  # type: ignore[no-any-return]
+        return self._chosen("ridge")
 
 
 class _Aggregate(Estimator):

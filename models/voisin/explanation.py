@@ -21,18 +21,25 @@ class Neighbor(Result):
     distance: float
     """In scaled units. In an aggregate, by the local member that weighs this row most."""
     target: Label
+    """The row's target."""
 
 
 class MemberPrediction(Result):
     name: str
+    """The member's name."""
     weight: float
+    """Its weight in the aggregate."""
     prediction: Label
+    """Its own prediction."""
     probabilities: list[float] | None
+    """Its own class probabilities."""
 
 
 class Explanation(Result):
     prediction: Label
+    """The same as predict gives."""
     probabilities: list[float] | None
+    """For a classification, in the order of the classes."""
     empty: bool
     """No training row is near. The fallback's weights are shown."""
     neighbors: list[Neighbor]

@@ -100,7 +100,7 @@ def column_type(name: str, series: pl.Series) -> ColumnType:
 
 
 def numbers(name: str, values: Any, type: ColumnType = "number") -> Floats:
-    """A column that is not a category, as floats: NaN for a hole, and days since 1970 for a date."""
+    """Anything but a category, as floats: NaN for a hole, and days since 1970 for a date."""
     if type != "datetime" and isinstance(values, list) and len(values) < _FEW_ROWS:
         try:
             return np.array(values, np.float64)
@@ -141,8 +141,8 @@ def category_codes(column: Column, values: Any) -> tuple[Floats, Ints]:
     if len(values) < _FEW_ROWS:
         items = values if isinstance(values, list) else as_series(column.name, values).to_list()
         texts = list(map(_text, items))
-        holes = [row for row, text in enumerate(texts) if text is None]
-        return np.array(list(map(column.code, texts)), np.float64), np.array(holes, np.int64)
+        rows = [row for row, text in enumerate(texts) if text is None]
+        return np.array(list(map(column.code, texts)), np.float64), np.array(rows, np.int64)
     series = as_series(column.name, values)
     series = (
         series.cast(pl.String) if series.dtype in (pl.Categorical, pl.Enum, pl.Null) else series

@@ -20,8 +20,11 @@ _ENOUGH_ROWS = 10  # fewer values can all differ by chance
 
 class ColumnWarning(Result):
     column: str
+    """The column's name."""
     reason: Literal["looks_like_identifier", "repeated_identifier"]
+    """A stable code."""
     detail: str
+    """What to do about it."""
 
 
 def is_identifier(name: str, series: pl.Series) -> bool:

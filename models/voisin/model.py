@@ -26,21 +26,26 @@ from voisin.validation import HeldOut
 
 class Input(Result):
     name: str
+    """The column's name."""
     type: ColumnType
+    """It is read as this, whatever a later batch looks like."""
     required: bool
     """False for a column that only members of weight 0 use."""
 
 
 class Description(Result):
     task: Task
+    """As given, or as told from the target."""
     features: list[str]
     """In the order that rows without names follow."""
     classes: list[Label] | None
     """Sorted; the order of the probabilities."""
     inputs: list[Input]
+    """What rows sent to the model must hold."""
     ignored: list[str]
     """Identifiers that the default features leave out."""
     warnings: list[ColumnWarning]
+    """Columns that deserve a second look."""
     n_rows: int
     """The training rows."""
     n_rows_dropped: int
@@ -66,9 +71,11 @@ class Description(Result):
 
 class RowWarning(Result):
     column: str
+    """The column's name."""
     reason: Literal["missing", "unseen", "out_of_range"]
     """`out_of_range` is beyond training's range by more than half of its width."""
     rows: list[int]
+    """Counted from 0."""
 
 
 @dataclass
@@ -122,8 +129,9 @@ class Model:
 
     def table(self, rows: Frame | Floats) -> tuple[Table, list[RowWarning]]:
         columns = self.fit.sample.table.columns
+        holes: dict[int, Ints] = {}
         if isinstance(rows, np.ndarray):
-            table, holes = Table(columns, rows), {}
+            table = Table(columns, rows)
         else:
             table, holes = frames.encode(rows, columns, self.required)
         (low, high, n_holes), (least, most) = table.ranges, self._usual

@@ -30,7 +30,7 @@ class Neighborhood(NamedTuple):
 
 
 class Predictor(ABC):
-    """A fitted function of a table's rows. Subclasses are frozen dataclasses, and so can be saved."""
+    """A fitted function of a table's rows. Subclasses are dataclasses, and so can be saved."""
 
     @abstractmethod
     def estimate(self, table: Table) -> Estimate: ...

@@ -39,6 +39,7 @@ class Recipe(Settings):
     """`auto` is classification for a category, a boolean, or exactly the numbers 0 and 1, or −1
     and 1. A few consecutive whole numbers could be either, and are refused."""
     method: Method = Aggregate()
+    """By default, an aggregate of the built-in dictionary."""
     validation: Validation = AutoValidation()
     """It only measures: the model is fitted on all the rows."""
     sample_weight: str | None = None

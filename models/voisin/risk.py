@@ -21,14 +21,19 @@ class Risk(Result):
     squared_se: float | None
     """Its standard error. Rows of one group, or close in time, count as one draw."""
     rmse: float | None = None
+    """The root of `squared`, for a regression."""
     mae: float | None = None
+    """The mean absolute error."""
     r2: float | None = None
+    """The share of these rows' variance that is explained; null if they have none."""
     zero_one: float | None = None
     """The error rate."""
     confusion: list[list[int]] | None = None
     """Counts of rows, by true class and then by predicted class."""
     auc: float | None = None
+    """For two classes, the area under the ROC curve."""
     average_precision: float | None = None
+    """For two classes, that of finding the second."""
 
 
 class RiskReport(Result):
@@ -47,7 +52,7 @@ def choose_classes(probabilities: Floats, threshold: float | None = None) -> Int
     if threshold is not None:
         return (probabilities[:, 1] >= threshold - _TIE / 2).astype(np.int64)
     likeliest = probabilities >= probabilities.max(axis=1, keepdims=True) - _TIE
-    return probabilities.shape[1] - 1 - likeliest[:, ::-1].argmax(axis=1)  # type: ignore[no-any-return]
+    return probabilities.shape[1] - 1 - likeliest[:, ::-1].argmax(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +96,8 @@ class Scores:
     def _standard_error(self, terms: Floats) -> float | None:
         n_draws = len(terms)
         if self.clusters is not None:
-            terms, n_draws = np.bincount(self.clusters, terms), len(np.unique(self.clusters))
+            terms = np.bincount(self.clusters, terms).astype(np.float64)
+            n_draws = len(np.unique(self.clusters))
         if n_draws < 2:
             return None
         unit = power_of_two(np.abs(terms).max())

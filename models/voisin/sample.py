@@ -124,7 +124,7 @@ class Sample:
         with lock:
             if not built:
                 built.append(build())
-        return built[0]  # type: ignore[no-any-return]
+        return built[0]
 
     def forget_shared(self) -> None:
         """Free that work, some of which points back here and would wait for the collector."""

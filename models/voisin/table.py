@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -37,6 +37,13 @@ class Column:
             if level is not None:
                 matches[level.strip().casefold()].append(code)
         return {text: codes[0] for text, codes in matches.items() if len(codes) == 1}
+
+    def with_levels_of(self, other: "Column") -> "Column":
+        """If `other` is the same category, this one with the levels that it would not match."""
+        if (other.name, other.type) != (self.name, self.type):
+            return self
+        new = [level for level in other.levels if self.code(level) == UNSEEN]
+        return replace(self, levels=(*self.levels, *new))
 
     def code(self, text: str | None) -> int:
         """The level that a value matches: exactly, or else apart from case and outer spaces."""
@@ -76,7 +83,7 @@ class Table:
 
         parts = np.array(each_slice(measure, len(self), 1 << 18))
         if len(parts) == 1:
-            return parts[0]  # type: ignore[no-any-return]
+            return parts[0]
         return np.array([parts[:, 0].min(0), parts[:, 1].max(0), parts[:, 2].sum(0)])
 
     def take(self, rows: Ints | slice) -> "Table":

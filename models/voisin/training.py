@@ -50,7 +50,7 @@ class Training:
 
     def run(self, progress: Progress) -> Fit:
         learner, sample = self.learner, self.sample
-        with single_threaded_blas():
+        with single_threaded_blas(), rows_numbered(self.source.row_numbers):
             predictor = learner.fit(sample, self.features, progress)
             predictor.seconds_per_row()
         sample.forget_shared()
@@ -83,7 +83,7 @@ class Request:
         rows, n_dropped = labels.usable_rows(), labels.y.null_count()
         labels = labels if rows is None else labels.take(rows)
         with rows_numbered(rows):
-            table = _table(X, frame, names, rows)
+            table = _table(X, frame, names, rows, members or [])
             classes = labels.classes() if self.task == "classification" else None
             sample = labels.sample(table, classes, self.seed)
             learner = self._learner(members, sample, len(features))
@@ -121,7 +121,7 @@ class Request:
         """The features, then the other columns that members use."""
         names = [*features, *(name for member in members for name in member.named_columns())]
         frames.require_columns(frame, names)
-        optional = [name for member in members for name in member.optional_columns()]
+        optional = [column.name for member in members for column in member.known_columns()]
         target = self.target
         if target in names:
             raise ValueError(f"The target {target!r} cannot also be a feature or a member.")
@@ -140,7 +140,9 @@ def array_columns(X: Floats) -> Frame:
     return {f"x{j}": column for j, column in enumerate(X.T)}
 
 
-def _table(X: Frame | Floats, frame: Frame, names: list[str], rows: Ints | None) -> Table:
+def _table(
+    X: Frame | Floats, frame: Frame, names: list[str], rows: Ints | None, members: list[Member]
+) -> Table:
     if isinstance(X, np.ndarray) and names == list(frame):
         table = Table(tuple(map(Column, names)), X if rows is None else X[rows])
     else:
@@ -148,6 +150,8 @@ def _table(X: Frame | Floats, frame: Frame, names: list[str], rows: Ints | None)
         if rows is not None:
             series = {name: values[rows] for name, values in series.items()}
         columns = [frames.describe(name, values) for name, values in series.items()]
+        for known in (column for member in members for column in member.known_columns()):
+            columns = [column.with_levels_of(known) for column in columns]
         table = frames.encode(series, columns, range(len(columns)))[0]
     frames.check_sizes(table)
     return table

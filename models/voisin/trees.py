@@ -35,7 +35,7 @@ class Trees:
 
     @classmethod
     def join(cls, trees: Sequence[Sequence[Array]], n_inputs: int) -> "Trees":
-        """From each tree's features, left children (−1 at a leaf), right children and thresholds."""
+        """From each tree's features, left children (−1 at a leaf), right ones and thresholds."""
         sizes = [len(tree[0]) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         feature, left, right, thresholds = map(np.concatenate, zip(*trees, strict=True))

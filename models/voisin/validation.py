@@ -31,6 +31,7 @@ class KFold(Settings):
 
     kind: Literal["kfold"] = "kfold"
     folds: Annotated[int, Field(ge=2, le=1000), NotBoolean] = 5
+    """The number of folds that are scored."""
 
 
 class Holdout(Settings):
@@ -38,6 +39,7 @@ class Holdout(Settings):
 
     kind: Literal["holdout"] = "holdout"
     fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """The share that is held out."""
 
 
 class DatasetValidation(Settings):

@@ -24,7 +24,7 @@ from voisin.arrays import LARGEST, Floats
 from voisin.predictor import Features, Learner
 from voisin.progress import Progress
 from voisin.sample import Sample
-from voisin.table import CellError, Table
+from voisin.table import CellError, Table, rows_numbered
 from voisin.threads import each_fit, each_slice
 
 MOST_PREDICTIONS = 500_000_000  # members × rows × targets: 4 GB
@@ -48,7 +48,10 @@ class Entry(NamedTuple):
     def blamed(self) -> Iterator[None]:
         try:
             yield
-        except (CellError, MemoryError):
+        except CellError as error:
+            error.args = (*error.args[:-1], f"{error.args[-1]} (member {self.name!r})")
+            raise
+        except MemoryError:
             raise
         except Exception as error:
             raise ValueError(f"Member {self.name!r} cannot be fitted: {error}") from error
@@ -64,7 +67,6 @@ class Aggregation(Learner):
     dictionary: list[InstanceOf[Member]]
     solver: solvers.Solver = "erm"
     n_draws: int | None = None
-    folds: int = 5
 
     def _entries(self, sample: Sample, features: Features) -> list[Entry]:
         table = sample.table
@@ -95,7 +97,7 @@ class Aggregation(Learner):
             with entry.blamed():
                 entry.member.check(sample, entry.features)
         learner = next((entry for entry in entries if entry.member.learns(sample)), None)
-        if learner and not splits.folds(sample, self.folds, "members"):
+        if learner and not splits.folds(sample, _n_folds(sample), "members"):
             raise ValueError(
                 f"Member {learner.name!r} must be cross-fitted, which takes two rows, groups and"
                 f" times at least; these rows (n_samples={len(sample)}) cannot be split."
@@ -109,7 +111,7 @@ class Aggregation(Learner):
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Combination:
         entries = self._entries(sample, features)
         learners = [entry for entry in entries if entry.member.learns(sample)]
-        folds = splits.folds(sample, self.folds, "members") if learners else []
+        folds = splits.folds(sample, _n_folds(sample), "members") if learners else []
         crossed = {entry.start for entry in learners}
         crossing, refitting = progress.split([len(folds) + 1, 1])
         predictions = _Predictions(sample, entries, folds)
@@ -172,6 +174,11 @@ class Aggregation(Learner):
             if not isinstance(entry.member, Pinned) or members[entry.start].weight
         ]
         return self.model_copy(update={"dictionary": kept})
+
+
+def _n_folds(sample: Sample) -> int:
+    """On a large table, two thirds of the rows teach a member nearly all that it can learn."""
+    return 5 if len(sample) <= 20_000 else 3
 
 
 def _check_size(n_members: int, sample: Sample) -> None:
@@ -242,7 +249,8 @@ class _Predictions:
 
     def _write(self, entry: Entry, bank: Bank, table: Table, start: int) -> None:
         def write(rows: slice) -> None:
-            values = bank.evaluate(table.take(rows))[0][..., self.columns]
+            with rows_numbered(self.rows[start + rows.start :]):
+                values = bank.evaluate(table.take(rows))[0][..., self.columns]
             if not np.abs(values).max() <= LARGEST:
                 raise ValueError("it predicts NaN, infinity or a number too large to square.")
             self.values[entry.span, start + rows.start : start + rows.stop] = values

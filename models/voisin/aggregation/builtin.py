@@ -1,17 +1,59 @@
-"""The dictionary that an aggregate gets when it is given none."""
+"""The dictionary that an aggregate gets when it is given none.
 
+Its members make different mistakes, which is what a convex combination gains from. Each is
+fitted up to 36 times under validation, so their sizes follow the table's.
+"""
+
+from typing import ClassVar
+
+from voisin.aggregation.corrected import Corrected
 from voisin.aggregation.ensembles import ExtraTrees, GradientBoosting
 from voisin.aggregation.kinds import KernelMember, KNNMember
 from voisin.aggregation.linear import Additive, Linear
 from voisin.aggregation.member import Member
 
+_KERNEL_ROWS = 30_000  # a Gaussian weighs every pair of rows; k-NN stands in above this
+_FOREST_CELLS = 20_000_000  # rows × features that the forests can grow on in about a minute
+_BOOSTED_CLASSES = 30  # boosting grows a tree for each class in each round
+
+
+class QuickKernel(KernelMember):
+    tuning_rows: ClassVar[int] = 600
+    effort: ClassVar[float] = 0.4
+
+
+class QuickKNN(KNNMember):
+    tuning_rows: ClassVar[int] = 3000
+    effort: ClassVar[float] = 0.4
+
 
 def builtin_dictionary(n_rows: int, n_features: int, n_targets: int) -> list[Member]:
-    return [
-        Linear(),
-        Additive(),
-        GradientBoosting(max_iter=30),
-        ExtraTrees(n_estimators=30),
-        KernelMember(),
-        KNNMember(),
-    ]
+    local = QuickKernel() if n_rows <= _KERNEL_ROWS else QuickKNN()
+    members: list[Member] = [Linear(), Additive(), local]
+    if n_targets <= _BOOSTED_CLASSES:
+        members.append(_boosting(n_rows, n_targets))
+    forests = [_forest(n_rows, n_targets, leaf) for leaf in (2, 3)]
+    has_forests = n_rows * n_features <= _FOREST_CELLS
+    members += forests[:has_forests]
+    if n_targets <= 2:
+        members.append(Corrected(name=f"additive+{local.kind}", correction=local))
+        if has_forests:
+            members.append(Corrected(name="additive+extra_trees", correction=forests[1]))
+    return members
+
+
+def _boosting(n_rows: int, n_targets: int) -> GradientBoosting:
+    rounds = min(max(n_rows**0.5 * 1.5, 30), 300) / max(1, n_targets / 4) ** 0.5
+    return GradientBoosting(
+        max_iter=int(rounds),
+        learning_rate=max(0.1, 6 / rounds),
+        max_features=0.4,
+        min_samples_leaf=10,
+    )
+
+
+def _forest(n_rows: int, n_targets: int, leaf: int) -> ExtraTrees:
+    # Larger leaves on larger tables keep a forest to some tens of megabytes.
+    leaf *= max(1, n_rows * max(1, n_targets // 4) // 20_000)
+    n_trees = 25 if n_rows < 500 or n_rows > 50_000 else 40
+    return ExtraTrees(n_estimators=n_trees, max_features=0.55, min_samples_leaf=leaf)

@@ -18,7 +18,9 @@ _BANK_CELLS = 1 << 20  # predictions of a family that one thread holds at a time
 
 class FittedMember(Result):
     name: str
+    """As given, or else its kind or column."""
     weight: float
+    """A member of weight 0 is not stored."""
     squared: float
     """Its own risk on the rows that chose the weights, cross-fitted if it learns."""
 
@@ -26,7 +28,9 @@ class FittedMember(Result):
 class FittedAggregate(Result):
     kind: Literal["aggregate"] = "aggregate"
     solver: Solver
+    """What chose the weights."""
     n_draws: int | None
+    """For `maurey` and `greedy`."""
     members: list[FittedMember]
     """In dictionary order."""
     objective: float

@@ -9,7 +9,7 @@ from pydantic import Field
 from sklearn import ensemble
 
 from voisin.aggregation.learned import DesignLearner, Link, Scorer, for_task
-from voisin.arrays import Floats
+from voisin.arrays import Array, Floats
 from voisin.design import as_float32
 from voisin.sample import Sample
 from voisin.settings import Count, NotBoolean
@@ -23,6 +23,7 @@ class Ensemble(DesignLearner):
     min_samples_leaf: Count = 1
     """The least number of rows in a leaf."""
     max_depth: Count | None = None
+    """The depth of a tree. By default it has no limit."""
     max_features: Share = 1.0
     """The share of the features that each split considers."""
 
@@ -41,12 +42,13 @@ class RandomForest(Ensemble):
     n_estimators: TreeCount = 100
     """The number of trees."""
     max_features: Share = 0.5
+    """The share of the features that each split considers."""
 
     link: ClassVar[Link] = "identity"
     estimators: ClassVar = (ensemble.RandomForestRegressor, ensemble.RandomForestClassifier)
 
     def fit_scorer(
-        self, matrix: Floats, y: Floats, weights: Floats | None, sample: Sample
+        self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
     ) -> Scorer:
         forest = for_task(sample, *self.estimators)(**self._parameters(sample))
         forest.fit(as_float32(matrix), y, weights)
@@ -70,14 +72,18 @@ class GradientBoosting(Ensemble):
     max_iter: TreeCount = 100
     """The number of rounds."""
     learning_rate: Share = 0.1
+    """What each tree is multiplied by."""
     max_leaf_nodes: Annotated[int, Field(ge=2, le=4096), NotBoolean] = 31
+    """The most leaves that a tree has."""
     min_samples_leaf: Count = 20
+    """The least number of rows in a leaf."""
     l2_regularization: Annotated[float, Field(ge=0, le=1e9), NotBoolean] = 0.0
+    """The penalty on the leaves' squared values."""
 
     link: ClassVar[Link] = "logistic"
 
     def fit_scorer(
-        self, matrix: Floats, y: Floats, weights: Floats | None, sample: Sample
+        self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
     ) -> Scorer:
         kinds = ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier
         booster = for_task(sample, *kinds)(early_stopping=False, **self._parameters(sample))

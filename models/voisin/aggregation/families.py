@@ -80,6 +80,7 @@ class Basis(Family):
 
     kind: Literal["basis"] = "basis"
     family: Literal["cosine", "legendre"] = "cosine"
+    """cos(πku), or the Legendre polynomial of 2u − 1, for u from 0 to 1 over the range."""
     degree: Annotated[int, Field(ge=1, le=5000), NotBoolean] = 8
     """The highest frequency, or degree. The two extreme constants are members too."""
 

@@ -168,8 +168,11 @@ class Halfspace(Given, Learner):
     normal: dict[str, Number] = Field(min_length=1)
     """Coefficients by feature name. A missing number takes the training median."""
     offset: Number = 0.0
+    """Where the boundary lies."""
     above: Number = 1.0
+    """The prediction on and above it."""
     below: Number = 0.0
+    """The prediction below it."""
 
     def named_columns(self) -> list[str]:
         return list(self.normal)

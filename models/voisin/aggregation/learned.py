@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from voisin.aggregation.given import ConstantValue
 from voisin.aggregation.member import Member
-from voisin.arrays import LARGEST, Floats, Ints
+from voisin.arrays import LARGEST, Array, Floats, Ints
 from voisin.design import Design, fit_design
 from voisin.predictor import Estimate, Features, Learner, Predictor
 from voisin.progress import Progress
@@ -38,7 +38,7 @@ class DesignLearner(Member, Learner):
 
     @abstractmethod
     def fit_scorer(
-        self, matrix: Floats, y: Floats, weights: Floats | None, sample: Sample
+        self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
     ) -> Scorer:
         """`y` is the standardised target, or class numbers from 0 with none skipped."""
 

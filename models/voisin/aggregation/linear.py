@@ -1,6 +1,8 @@
 """Linear and additive members, kept as their coefficients."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -8,13 +10,15 @@ from pydantic import Field
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from voisin.aggregation.learned import DesignLearner, Link, Scorer
-from voisin.arrays import Floats, Ints
+from voisin.arrays import Array, Floats, Ints
+from voisin.predictor import Features, Predictor
+from voisin.progress import Progress
 from voisin.sample import Sample
 from voisin.settings import Auto, NotBoolean, Positive
 
 _ALPHAS = np.geomspace(1e-3, 1e4, 15)
 _MOST_CELLS = 50_000_000  # coefficients are fitted on as many rows as keep the basis this small
-P = dict(lin=1.0, ramp=1.0, hinge=0.0, alpha=1.0, ind=1.0, aalpha=1.0, pw=0.0)
+_RAMP_HEIGHT = 0.5  # against a standard deviation of 1, so that bends cost more than slopes
 
 
 class Linear(DesignLearner):
@@ -29,11 +33,16 @@ class Linear(DesignLearner):
     means_from: ClassVar[int] = 65
     link: ClassVar[Link] = "logistic"
 
+    def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
+        # Corrected members start from this same fit.
+        key = (self.model_dump_json(exclude={"name"}), features)
+        return sample.shared(key, partial(super().fit, sample, features, progress))
+
     def _splines(self, matrix: Floats) -> "Splines":
         return Splines(np.zeros(0, np.int64), np.zeros((2, 0)), None)
 
     def fit_scorer(
-        self, matrix: Floats, y: Floats, weights: Floats | None, sample: Sample
+        self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
     ) -> Scorer:
         splines = self._splines(matrix)
         most_rows = max(20_000, _MOST_CELLS // (matrix.shape[1] + len(splines.columns)))
@@ -44,11 +53,7 @@ class Linear(DesignLearner):
         if not sample.classes:
             model = RidgeCV(_ALPHAS if self.alpha == "auto" else [self.alpha])
         else:
-            alpha = (
-                P["aalpha" if len(splines.columns) else "alpha"] * (matrix.shape[1] / 20) ** P["pw"]
-                if self.alpha == "auto"
-                else self.alpha
-            )
+            alpha = matrix.shape[1] ** 0.5 / 2 if self.alpha == "auto" else self.alpha
             small = basis.shape[1] * sample.n_targets < 600
             model = LogisticRegression(
                 C=1 / alpha, solver="newton-cholesky" if small else "newton-cg", tol=1e-5
@@ -72,7 +77,7 @@ class Additive(Linear):
             (j, low, high - low)
             for j, cuts in enumerate(knots)
             if len(cuts) > 2
-            for low, high in zip(cuts[:-1], cuts[1:], strict=True)
+            for low, high in pairwise(cuts)
         ]
         columns, *ramps = np.array(spans).reshape(-1, 3).T
         return Splines(columns.astype(np.int64), np.array(ramps), quantiles[[0, -1]])
@@ -80,7 +85,7 @@ class Additive(Linear):
 
 @dataclass(frozen=True, eq=False)
 class Splines:
-    """The features, then ramps that each rise from 0 to 1 between two knots of a feature."""
+    """The features, then ramps that each rise between two knots of a feature."""
 
     columns: Ints
     ramps: Floats
@@ -92,10 +97,8 @@ class Splines:
         if self.limits is None:
             return matrix
         starts, widths = self.ramps
-        ramps = (matrix[:, self.columns] - starts).clip(0, widths) / widths * P["ramp"]
-        lin = matrix.clip(*self.limits)
-        lin[:, np.unique(self.columns)] *= P["lin"]
-        return np.hstack([lin, ramps])
+        ramps = (matrix[:, self.columns] - starts).clip(0, widths) / widths * _RAMP_HEIGHT
+        return np.hstack([matrix.clip(*self.limits), ramps])
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from voisin.predictor import NO_ROWS, Features, Learner, Predictor
 from voisin.progress import SILENT
 from voisin.sample import Sample
 from voisin.settings import Settings
-from voisin.table import Table
+from voisin.table import Column, Table
 
 
 class Bank(ABC):
@@ -75,9 +75,9 @@ class Member(Settings):
         """Every column that its settings name."""
         return [*self.own_columns(), *(self.features or [])]
 
-    def optional_columns(self) -> list[str]:
-        """Columns that it can use if the table has them."""
-        return []
+    def known_columns(self) -> tuple[Column, ...]:
+        """Those of an earlier fit. It can use them if the table has them, with all their levels."""
+        return ()
 
     def suffixes(self, sample: Sample, features: Features) -> list[str]:
         """What is added to its name, for each of the members that it stands for."""

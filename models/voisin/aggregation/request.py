@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import Field, model_validator
 
@@ -53,8 +53,9 @@ def spell_out(
 
 
 def _pin(member: StoredModel, models: Mapping[str, Any]) -> Pinned:
-    is_reference = isinstance(member.model, str)
-    estimator = models.get(member.model) if is_reference else member.model
+    label, estimator = "model", cast(Any, member.model)
+    if isinstance(member.model, str):
+        label, estimator = member.model, models.get(member.model)
     if not hasattr(estimator, "model_"):
         raise ValueError(
             f"The member {member.model!r} is not a fitted Voisin estimator. Pass one, wrapped in"
@@ -62,5 +63,4 @@ def _pin(member: StoredModel, models: Mapping[str, Any]) -> Pinned:
         )
     if member.features is not None:
         raise ValueError("A stored model keeps its own features; leave out `features`.")
-    label = member.model if is_reference else "model"
     return Pinned(name=member.name, label=label, source=estimator.model_.fit)

@@ -76,7 +76,7 @@ class Residuals:
 
     def certify(self, weights: Floats) -> SimplexSolution:
         errors = self.combine(weights)
-        return self._solution(weights, self.matrix @ errors, errors @ errors)
+        return self._solution(weights, self.matrix @ errors, float(errors @ errors))
 
     def _solution(self, weights: Floats, products: Floats, square: float) -> SimplexSolution:
         gap = max(2 * (products @ weights - products.min()), 0.0)
@@ -105,7 +105,7 @@ class Residuals:
             descent[working.members] = 0.0
             wanted = np.flatnonzero(descent > tolerance.py_func(c, u.sum()))  # type: ignore[attr-defined]
             if not len(wanted):
-                return self._solution(weights, products, errors @ errors)
+                return self._solution(weights, products, float(errors @ errors))
             batch = max(_FIRST_BATCH, np.count_nonzero(u))
             working.update(wanted[np.argsort(-descent[wanted], kind="stable")[:batch]], u)
 

@@ -44,8 +44,8 @@ class Pinned(Member, Learner):
     def named_columns(self) -> list[str]:
         return [column.name for column in self._needed()]
 
-    def optional_columns(self) -> list[str]:
-        return [column.name for column in self.source.sample.table.columns]
+    def known_columns(self) -> tuple[Column, ...]:
+        return self.source.sample.table.columns
 
     def check(self, sample: Sample, features: Features) -> None:
         theirs, ours = self.source.sample.classes, sample.classes

@@ -41,13 +41,13 @@ def column_ranges(values: Floats, out: Floats) -> None:
 def _curve(knots: Floats, start: int, stop: int, value: float) -> float:
     """Piecewise linear. Below the first knot, it has the slope that it has above the last."""
     if value < knots[start, 0]:
-        return knots[start, 1] + (value - knots[start, 0]) * knots[stop - 1, 2]  # type: ignore[no-any-return]
+        return knots[start, 1] + (value - knots[start, 0]) * knots[stop - 1, 2]
     size = stop - start
     while size > 1:
         half = size // 2
         start += half * (knots[start + half, 0] <= value)
         size -= half
-    return knots[start, 1] + (value - knots[start, 0]) * knots[start, 2]  # type: ignore[no-any-return]
+    return knots[start, 1] + (value - knots[start, 0]) * knots[start, 2]
 
 
 @inlined

@@ -13,7 +13,7 @@ from voisin.kernels.nearest import Found
 
 @inlined
 def _count(counts: Ints, point: int) -> int:
-    return counts[point] if len(counts) else 1  # type: ignore[no-any-return]
+    return counts[point] if len(counts) else 1
 
 
 @kernel

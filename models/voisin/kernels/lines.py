@@ -14,10 +14,10 @@ def _covariance(sums: Floats, n_values: int, offset: Floats, a: int, c: int) -> 
     n_slopes, mass = len(offset), sums[0, 0]
     mean = sums[c + 1, 0] / mass
     if a < n_slopes:
-        return (sums[a + 1, n_values + c] - sums[a + 1, 0] * mean) / mass  # type: ignore[no-any-return]
+        return (sums[a + 1, n_values + c] - sums[a + 1, 0] * mean) / mass
     if a == n_slopes:
-        return offset[c] - mean  # type: ignore[no-any-return]
-    return (sums[c + 1, a - n_slopes] - sums[0, a - n_slopes] * mean) / mass  # type: ignore[no-any-return]
+        return offset[c] - mean
+    return (sums[c + 1, a - n_slopes] - sums[0, a - n_slopes] * mean) / mass
 
 
 @kernel

@@ -28,7 +28,7 @@ def _dot(scratch: Floats, row: int, blocks: Floats, first: int, column: int, mas
         lane = first_lane(mask)
         mask &= mask - 1
         result += load(scratch, (row, lane)) * load(blocks, (first + lane, column))
-    return total(result)  # type: ignore[no-any-return]
+    return total(result)
 
 
 @inlined

@@ -78,4 +78,4 @@ def prune(links: Ints, losses: Floats, price: float, cut: Bools) -> float:
         if not cut[node]:
             cost, test = best[left, 0] + best[right, 0], best[left, 1] + best[right, 1]
         best[node, 0], best[node, 1] = cost, test
-    return best[0, 1]  # type: ignore[no-any-return]
+    return best[0, 1]

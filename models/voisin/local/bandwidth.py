@@ -54,7 +54,7 @@ class _Search:
         losses *= self.left_out.truth[:, 0].sum() / self.left_out.truth[scored, 0].sum()
         for bandwidth, by_ridge in zip(bandwidths, losses, strict=True):
             self.best_ridges[bandwidth] = float(self.ridges[smoothest_best(by_ridge)])
-        return losses.min(axis=1)  # type: ignore[no-any-return]
+        return losses.min(axis=1)
 
     def _losses(self, rows: LeftOut, located: Located, bandwidths: Floats) -> Floats:
         sums = self.smoother.sums(located, bandwidths)
@@ -68,13 +68,13 @@ class _Search:
             if self.is_classification:
                 values = as_probabilities(values, axis=2)
         errors = values - rows.truth[:, None, 1:, None]
-        return np.einsum("q,qbr->br", rows.truth[:, 0], np.einsum("qbtr,qbtr->qbr", errors, errors))  # type: ignore[no-any-return]
+        return np.einsum("q,qbr->br", rows.truth[:, 0], np.einsum("qbtr,qbtr->qbr", errors, errors))
 
 
 def as_probabilities(values: Floats, axis: int) -> Floats:
     """Class scores that sum to 1, clipped at 0 and normalised again."""
     clipped = np.maximum(values, 1e-300)
-    return clipped / clipped.sum(axis=axis, keepdims=True)  # type: ignore[no-any-return]
+    return clipped / clipped.sum(axis=axis, keepdims=True)
 
 
 def choose_bandwidth(

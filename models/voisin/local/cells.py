@@ -123,4 +123,4 @@ def _sums_before(sets: Distinct, sample: Sample, summands: Floats) -> Floats:
     running = np.zeros((len(stamps) + 1, summands.shape[1]))
     np.add.at(running, stamp_of_row + 1, summands)
     running = running.cumsum(axis=0)
-    return running[stamp_of_row] - running[stamps.searchsorted(starts)]  # type: ignore[no-any-return]
+    return running[stamp_of_row] - running[stamps.searchsorted(starts)]

@@ -96,11 +96,15 @@ class Kernel(LocalLearner):
 class FittedKernel(Result):
     kind: Literal["kernel"] = "kernel"
     kernel: KernelName
+    """K(t)."""
     bandwidth: float | dict[str, float]
     """In the data's units when `scaling` is `none`."""
     degree: int
+    """0 for a weighted mean, 1 for a weighted line."""
     ridge: float | None
+    """Null at degree 0."""
     scaling: Scaling
+    """The scaling in effect."""
     on_empty: OnEmpty
 
 

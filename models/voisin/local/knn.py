@@ -52,7 +52,9 @@ class KNN(LocalLearner):
 class FittedKNN(Result):
     kind: Literal["knn"] = "knn"
     n_neighbors: int
+    """k, as given or chosen."""
     scaling: Scaling
+    """The scaling in effect."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +119,7 @@ def leave_one_out_risks(left_out: LeftOut, largest: int) -> Floats:
         )
         return out
 
-    return np.sum(left_out.index.nearest(left_out.queries, largest, losses), axis=0)  # type: ignore[no-any-return]
+    return np.sum(left_out.index.nearest(left_out.queries, largest, losses), axis=0)
 
 
 def _choose_k(left_out: LeftOut, n_rows: int) -> tuple[int, TuningCurve]:

@@ -99,7 +99,7 @@ class Metric:
     def distances(self, table: Table, query: Table) -> Floats:
         """From the one row of `query` to each row of `table`."""
         gaps = self.queries(table).points - self.queries(query).points
-        return np.sqrt(np.minimum(gaps**2, self.caps).sum(axis=1)) * self.unit  # type: ignore[no-any-return]
+        return np.sqrt(np.minimum(gaps**2, self.caps).sum(axis=1)) * self.unit
 
     def widened(self, table: Table, widths: Mapping[str, float]) -> "Metric":
         """Each numeric feature measured in its own width."""

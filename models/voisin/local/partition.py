@@ -94,12 +94,15 @@ class Partition(LocalLearner):
 class FittedPartition(Result):
     kind: Literal["partition"] = "partition"
     cells: Literal["grid", "tree"]
+    """The kind of cell in effect."""
     cell_width: float | dict[str, float] | None
     """In the data's units when `scaling` is `none`."""
     edges: dict[str, list[float]] | None
+    """As given."""
     n_cells: int
     """The number of cells that hold a training row."""
     scaling: Scaling
+    """The scaling in effect. A tree's cells are the same at any scale."""
     on_empty: OnEmpty
 
 
@@ -147,7 +150,7 @@ class CellAverage(LocalPredictor):
         return self._normalised(rows, np.ones(len(rows)), query)
 
     def seconds_per_row(self) -> float:
-        return 1e-7 * (2 + len(self.inputs()) + np.log2(len(self._occupied[0])))  # type: ignore[no-any-return]
+        return 1e-7 * (2 + len(self.inputs()) + np.log2(len(self._occupied[0])))
 
     def summary(self) -> FittedPartition:
         return FittedPartition(

@@ -37,7 +37,9 @@ def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> M
     numbers = [axis for axis in plain.axes if axis.kind == NUMBER]
     ranks = {axis.column: _rank_axis(axis, table.values[:, axis.column]) for axis in numbers}
     ranks = {j: axis for j, axis in ranks.items() if len(axis.knots) > 2}
-    paired = [_stretched(a, 0.5**0.5) if a.column in ranks else a for a in [*ranks.values(), *numbers]]
+    paired = [
+        _stretched(a, 0.5**0.5) if a.column in ranks else a for a in [*ranks.values(), *numbers]
+    ]
     holes = [Axis(j, HOLE) for j in table.numeric(features) if 0 < table.ranges[2, j] < len(table)]
     axes = [*paired, *holes, *(axis for axis in plain.axes if axis.kind == CATEGORY)]
     if not axes:
@@ -63,7 +65,9 @@ def _rank_axis(axis: Axis, values: Floats) -> Axis:
     """The number's rank, standardised, as a curve through some of its quantiles."""
     values = np.sort(values[~np.isnan(values)])
     cuts = np.unique(values[np.linspace(0, len(values) - 1, _KNOTS).round().astype(int)])
-    cuts = cuts[np.append(True, np.diff(cuts) > 1e-100 * axis.scale + 1e-290)]  # keeps slopes finite
+    cuts = cuts[
+        np.append(True, np.diff(cuts) > 1e-100 * axis.scale + 1e-290)
+    ]  # keeps slopes finite
     ranks = (values.searchsorted(cuts) + values.searchsorted(cuts, "right")) / 2
     ranks /= np.interp(values, cuts, ranks).std() or 1.0
     knots = np.column_stack([cuts, ranks, np.append(np.diff(ranks) / np.diff(cuts), 0.0)])
@@ -130,4 +134,4 @@ def _descend(sample: Sample, metric: Metric, effort: float) -> Floats:
         size = np.sqrt(energy + 0.3 * energy.mean()) + 1e-8
         logs = logs - _STEP_SIZE * _STEPS / n_steps * momentum / (1 - 0.9**step) / size
         path.append(logs)
-    return np.exp(np.mean(path[-n_steps // 3 :], axis=0))  # type: ignore[no-any-return]
+    return np.exp(np.mean(path[-n_steps // 3 :], axis=0))

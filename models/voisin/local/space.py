@@ -1,9 +1,8 @@
 """Training rows placed by a metric and indexed, and the same with each row left out in turn."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +18,8 @@ from voisin.sample import SCORED_ROWS, Sample
 _COARSE_TAGS = 32
 
 
-class LeftOut(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class LeftOut:
     """Training rows as queries that see neither themselves, nor their group, nor their future."""
 
     index: Index
@@ -30,7 +30,7 @@ class LeftOut(NamedTuple):
 
     def take(self, rows: Ints | slice) -> "LeftOut":
         queries = take_queries(self.queries, rows)
-        return self._replace(queries=queries, twins=self.twins[rows], truth=self.truth[rows])
+        return replace(self, queries=queries, twins=self.twins[rows], truth=self.truth[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Space:
         twins = np.zeros((len(rows), 2 + sample.n_targets))
         if sample.groups is None and sample.time is None:
             index, sums, points = copy(self.index), self.sums, self.index.point_of_row[rows]
-            point_tags = np.column_stack([np.arange(len(sums)), np.zeros(len(sums))])
+            point_tags = np.arange(len(sums))[:, None] * np.array([1.0, 0.0])
             index.tree = index.tree._replace(tags=index.blocks(point_tags))
             tags = np.column_stack([points, np.ones(len(rows))])
             if len(index.counts):

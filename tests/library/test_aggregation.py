@@ -1,0 +1,230 @@
+"""Members, solvers, and the rule that memorising never wins."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import voisin
+from voisin import AggregateClassifier, AggregateRegressor
+
+LEARNERS = [
+    {"kind": "partition"},
+    {"kind": "knn"},
+    {"kind": "kernel", "degree": 1},
+    {"kind": "linear"},
+    {"kind": "additive"},
+    {"kind": "random_forest", "n_estimators": 8},
+    {"kind": "extra_trees", "n_estimators": 8},
+    {"kind": "gradient_boosting", "max_iter": 15, "learning_rate": 0.3},
+]
+FAMILIES = [
+    {"kind": "halfspaces", "count": 300},
+    {"kind": "basis"},
+    {"kind": "basis", "family": "legendre"},
+]
+ONE_NEIGHBOR = {"kind": "knn", "n_neighbors": 1, "scaling": "none"}
+
+
+def mixed(n=300, seed=0):
+    random = np.random.default_rng(seed)
+    x, town = random.uniform(-1, 1, n), random.choice(["Aix", "Brest", "Caen"], n)
+    other = np.where(random.random(n) < 0.1, np.nan, random.normal(size=n))
+    y = 2 * x + (town == "Aix") / 2 + random.normal(size=n) / 5
+    return pl.DataFrame({"x": x, "other": other, "town": town}), y
+
+
+def run(frame, dictionary, models=None, **recipe):
+    method = {"kind": "aggregate", "dictionary": dictionary}
+    return voisin.plan(
+        voisin.Recipe(target="y", method=method, **recipe), frame, models=models
+    ).run()
+
+
+@pytest.mark.parametrize(
+    ("member", "cuts"),
+    [(m, cuts) for m in LEARNERS for cuts in (None, [0], [-0.7, 0.7])]
+    + [(m, cuts) for m in FAMILIES for cuts in (None, [0])],
+    ids=str,
+)
+def test_every_member_learns_and_is_saved(member, cuts):
+    (X, y), (queries, truth) = mixed(), mixed(seed=1)
+    if cuts:
+        y, truth = np.digitize(y, cuts), np.digitize(truth, cuts)
+    estimator = AggregateClassifier if cuts else AggregateRegressor
+    model, constant = estimator([member]).fit(X, y), estimator([{"kind": "constant"}]).fit(X, y)
+    risk = model.risk(queries, truth)
+    assert risk.squared < 0.5 * constant.risk(queries, truth).squared
+    assert voisin.loads(voisin.dumps(model)).risk(queries, truth) == risk
+    assert model.weights_.sum() == pytest.approx(1)
+    for explanation in model.explain(queries[:3]) if not cuts else []:
+        total = sum(m.weight * m.prediction for m in explanation.members)
+        assert total == pytest.approx(explanation.prediction)
+
+
+@pytest.mark.parametrize("member", LEARNERS[3:], ids=str)
+def test_a_class_with_one_row(member):
+    X, y = mixed(40)
+    labels = ["rare", *np.where(y[1:] > 0, "up", "down")]
+    assert_allclose(AggregateClassifier([member]).fit(X, labels).predict_proba(X).sum(axis=1), 1)
+
+
+def test_the_built_in_dictionary_is_no_worse_than_its_best_member():
+    X, y = mixed(150)
+    model = run(X.with_columns(y=y), None, validation={"kind": "holdout"})
+    assert model.fitted_.objective <= min(member.squared for member in model.fitted_.members)
+    assert (
+        model.risk_report().held_out.squared < 1.2 * model.risk_report().best_member.squared < 0.1
+    )
+
+
+def test_solvers_and_what_they_report():
+    F, y = {"f": [1, 2, 4, 0], "g": [3, 2, 1, 5], "twin": [1, 2, 4, 0]}, np.array([7, 6, 6, 10])
+    fit = lambda solver: AggregateRegressor([{"kind": "columns"}], solver).fit(F, y)  # noqa: E731
+    assert_allclose(fit("span").weights_, [0.5, 2, 0.5])
+    assert fit("span").fitted_.objective == pytest.approx(0, abs=1e-20)
+    assert fit("select").weights_.tolist() == [0, 1, 0]
+    fitted = fit("greedy").fitted_
+    assert [member.squared for member in fitted.members] == pytest.approx([39, 20.5, 39])
+    assert (fitted.n_draws, fitted.max_abs_value) == (2, 10)
+    assert fitted.rate == pytest.approx((np.log(np.e * 3 / 2) / 4) ** 0.5)
+
+
+def test_sample_weights_are_repeats_for_fixed_members():
+    random = np.random.default_rng(0)
+    F, y, counts = random.normal(size=(30, 4)), random.normal(size=30), random.integers(1, 4, 30)
+    weighted = AggregateRegressor([{"kind": "columns"}]).fit(F, y, counts)
+    repeated = AggregateRegressor([{"kind": "columns"}]).fit(F.repeat(counts, 0), y.repeat(counts))
+    assert_allclose(weighted.weights_, repeated.weights_)
+    assert weighted.fitted_.objective == pytest.approx(repeated.fitted_.objective)
+
+
+def test_a_member_of_weight_zero_is_neither_needed_nor_stored():
+    X, y = mixed()
+    dictionary = [{"kind": "column", "column": c} for c in ("exact", "x")] + [LEARNERS[5]]
+    model = AggregateRegressor(dictionary).fit(X.with_columns(exact=y), y)
+    assert [item.name for item in model.description_.inputs if item.required] == ["exact"]
+    assert model.predict({"exact": [3.0]}) == [3]
+    assert b"TreeSum" not in voisin.dumps(model)
+    with pytest.raises(ValueError, match="'exact' has no value in row 1"):
+        model.predict({"exact": [3.0, None]})
+
+
+def test_columns_of_probabilities():
+    frame, labels = {"p": [0.9, 0.2], "q": [0.1, 0.8]}, ["no", "yes"]
+    for member in (
+        {"column": "p", "probability_of": "no"},
+        {"column": "q", "probability_of": "yes"},
+        {"class_columns": {"yes": "q", "no": "p"}},
+    ):
+        model = AggregateClassifier([{"kind": "column", **member}]).fit(frame, labels)
+        assert_allclose(model.predict_proba(frame), [[0.9, 0.1], [0.2, 0.8]])
+        assert model.fitted_.objective == pytest.approx(0.025)
+    with pytest.raises(ValueError, match="probability_of"):
+        AggregateClassifier([{"kind": "column", "column": "p"}]).fit(frame, labels)
+    with pytest.raises(ValueError, match=r"'p' has 1\.5 in row 1"):
+        AggregateClassifier([{"kind": "column", "column": "p"}]).fit({"p": [0, 1.5]}, [0, 1])
+
+
+def test_a_halfspace_holds_its_boundary():
+    member = {
+        "kind": "halfspace",
+        "normal": {"x0": 1, "x1": 1},
+        "offset": 0.8,
+        "above": 5,
+        "below": -5,
+    }
+    model = AggregateRegressor([member]).fit([[0, 0], [1, 1]], [0, 1])
+    assert model.predict([[0.1, 0.7], [0.1, 0.69]]).tolist() == [5, -5]
+
+
+def noise(n=400):
+    random = np.random.default_rng(0)
+    return pl.DataFrame(
+        {"x": random.normal(size=n), "c": random.choice(["a", "b"], n), "y": random.normal(size=n)}
+    )
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("overlap", ["same", "shuffled part", "rounded"])
+def test_a_stored_model_gets_no_weight_for_memorising(overlap, nested):
+    everything = noise(600)
+    stored = voisin.plan(voisin.Recipe(target="y", method=ONE_NEIGHBOR), everything[:400]).run()
+    if nested:
+        stored = run(everything[:400], [{"kind": "model", "model": "inner"}], {"inner": stored})
+    rows = everything[200:].sample(fraction=1, shuffle=True, seed=0).select("y", "c", "x")
+    rows = {
+        "same": everything[:400],
+        "rounded": rows.with_columns(pl.col("x", "y").round_sig_figs(15)),
+    }.get(overlap, rows)
+    models = {"memory": voisin.loads(voisin.dumps(stored))}
+    model = run(rows, [{"kind": "model", "model": "memory"}, {"kind": "constant"}], models)
+    assert model.weights_[0] < 0.15
+    assert model.fitted_.members[0].squared > 1.6 * rows["y"].var()
+    assert model.risk_report().held_out.squared > 0.95 * rows["y"].var()
+
+
+def test_a_stored_model_forgets_the_validation_dataset():
+    rows = noise()
+    stored = voisin.plan(voisin.Recipe(target="y", method=ONE_NEIGHBOR), rows).run()
+    method = {"kind": "aggregate", "dictionary": [{"kind": "model", "model": "m"}]}
+    recipe = voisin.Recipe(
+        target="y", method=method, validation={"kind": "dataset", "dataset": "d"}
+    )
+    model = voisin.plan(recipe, rows[:200], models={"m": stored}, validation_frame=rows[200:]).run()
+    assert model.risk_report().held_out.squared > 1.4
+
+
+def test_a_stored_model_of_other_rows_predicts_as_it_is():
+    (X, y), (other, target) = mixed(), mixed(seed=1)
+    stored = voisin.KNNRegressor().fit(X, y)
+    other = other.filter(mask := other["town"] != "Aix").select("town", "other", "x")
+    model = AggregateRegressor([FrozenEstimator(stored)]).fit(other, target[mask])
+    assert_allclose(model.predict(other), stored.predict(other))
+    assert_allclose(model.predict(X), stored.predict(X))  # with a level that only it has seen
+    assert model.fitted_.objective == pytest.approx(stored.risk(other, target[mask]).squared)
+
+
+def test_any_estimator_is_a_member_but_cannot_be_saved():
+    X, y = mixed()
+    frame = pd.DataFrame({"x": X["x"].to_numpy(), "town": X["town"].to_list()})
+    encoder = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
+    dictionary = [("line", make_pipeline(encoder, LinearRegression())), voisin.KNNRegressor(1)]
+    model = AggregateRegressor(dictionary).fit(frame, y)
+    assert [member.name for member in model.fitted_.members] == ["line", "knn"]
+    assert model.weights_[0] > 0.8
+    with pytest.raises(ValueError, match="Pipeline, which only pickle could store"):
+        voisin.dumps(model)
+    labels = np.where(y > 0, "up", "down")
+    assert AggregateClassifier([GaussianNB()]).fit(frame[["x"]], labels).score(frame, labels) > 0.85
+
+
+def test_a_member_that_fails_is_named():
+    X, y = mixed()
+    with pytest.raises(ValueError, match=r"Member 'line' cannot be fitted: .*NaN"):
+        AggregateRegressor([("line", LinearRegression())]).fit(X.drop("town"), y)
+
+
+def test_a_dictionary_too_large_is_refused_before_it_starts():
+    recipe = voisin.Recipe(
+        target="y",
+        method={"kind": "aggregate", "dictionary": [{"kind": "halfspaces", "count": 100_000}]},
+    )
+    with pytest.raises(ValueError, match="too large for memory; use 50,000 members at most"):
+        voisin.plan(recipe, noise(10_000))
+
+
+def test_progress_moves_by_member_and_by_fold():
+    recipe = voisin.Recipe(target="y", method={"kind": "aggregate", "dictionary": LEARNERS[3:5]})
+    shares = []
+    voisin.plan(recipe, noise(50)).run(shares.append)
+    assert shares == sorted(shares)
+    assert len(set(shares)) >= 2 * 5 * 6
+    assert shares[-1] == pytest.approx(1)
