@@ -4,7 +4,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from service.harness import LINE, NEAREST, PENGUINS, answer
+from service.harness import LINE, NEAREST, PENGUINS, SLOW, answer, random_table
 from voisin_service.client import Client, FitFailed, Refused, answers
 
 
@@ -47,21 +47,21 @@ def test_a_refused_fit_leaves_no_dataset(api, client, name):
     assert name not in api.get("/v1/datasets").text
 
 
-def test_an_interrupt_cancels_the_fit_and_a_cancelled_fit_raises(client, penguins, name):
-    slow = {"name": name, "validation": {"kind": "kfold", "folds": 300}}
+def test_an_interrupt_cancels_the_fit_and_a_cancelled_fit_raises(api, client, name):
+    dataset, slow = api.upload(random_table(40_000)), SLOW | {"name": name}
 
     def interrupt(_):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        client.fit(penguins, "body_mass_g", on_progress=interrupt, **slow)
+        client.fit(dataset, "y", on_progress=interrupt, **slow)
     assert client.model(name)["status"] == "cancelled"
 
     def cancel(model):
         client.request("POST", f"/v1/models/{model['id']}/cancel")
 
     with pytest.raises(FitFailed, match="was cancelled"):
-        client.fit(penguins, "body_mass_g", on_progress=cancel, **slow)
+        client.fit(dataset, "y", on_progress=cancel, **slow)
 
 
 @pytest.mark.parametrize("name", ["Dataset", "Model", "Prediction", "Risk", "RiskReport"])

@@ -8,6 +8,7 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -83,13 +84,17 @@ def test_options_reach_every_method(voisin, options, fitted):
     assert model["request"]["random_state"] == 5
 
 
-def test_a_terminal_gets_a_progress_bar(voisin):
-    ours, theirs = pty.openpty()
-    result = voisin(*FIT, *QUICK, "--validation", "none", "--json", stderr=theirs)
-    os.close(theirs)
-    with os.fdopen(ours, "rb", buffering=0) as terminal:
-        assert b"Uploading" in terminal.read(4096)
-    assert json.loads(result.stdout)["status"] == "ready"
+def test_a_terminal_gets_a_progress_bar(environment):
+    (ours, theirs), drawn = pty.openpty(), b""
+    command = [VOISIN, *FIT, *QUICK]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=theirs) as fit:
+        os.close(theirs)
+        # Linux ends a terminal's output with an error.
+        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
+            while chunk := terminal.read(4096):
+                drawn += chunk
+        assert fit.stdout.read().startswith(b"Model")
+    assert re.search(rb"Uploading.*Fitting.*100%", drawn, re.DOTALL)
 
 
 def test_predict_reads_a_pipe_and_writes_csv_or_json(api, voisin, mass_model):

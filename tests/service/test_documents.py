@@ -1,12 +1,15 @@
 """The README, the manual and the OpenAPI document tell the truth."""
 
 import json
+import os
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from service.harness import ROOT, answer, refusal
+from service.harness import ROOT, VOISIN, answer, refusal
 from voisin_service.errors import Code
 from voisin_service.settings import Settings
 
@@ -21,26 +24,81 @@ def examples(document, path):
     return {key: item["value"] for key, item in content["application/json"]["examples"].items()}
 
 
-def run_requests(server, page):
-    """Run a page's blocks of curl commands as one script, and return what they print."""
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    script = "".join(block for block in blocks if "curl" in block)
-    curl = 'curl() { command curl --noproxy "*" --fail-with-body "$@" && echo; }\n'
-    command = ["sh", "-ec", curl + script.replace("localhost:8000", server.address)]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=180)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout.splitlines()
+@pytest.fixture
+def run_page(server, tmp_path):
+    """Run a page's shell and Python blocks in order, and return what they print."""
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    environment = server.environment | {
+        "VOISIN_URL": f"http://{server.address}",
+        "PATH": f"{Path(VOISIN).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    curl = 'curl() { command curl --fail-with-body "$@" && echo; }\n'
+
+    def run_block(language, code):
+        code = code.replace("localhost:8000", server.address).replace(".venv/bin/", "")
+        command = ["sh", "-ec", curl + code] if language == "sh" else [sys.executable, "-c", code]
+        result = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600
+        )
+        assert (result.returncode, result.stderr) == (0, ""), code + result.stdout
+        return result.stdout
+
+    def run(page):
+        found = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+        return "".join(run_block(*block) for block in found if not block[1].startswith("make"))
+
+    return run
 
 
-def test_the_readme_and_then_the_api_page_run_as_written(server):
-    model, prediction = map(json.loads, run_requests(server, "README.md"))
-    shown = json.loads(re.search(r"```json\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
-    assert model["risk"]["held_out"]["squared"] < model["risk"]["baseline"]["squared"] / 4
-    assert prediction.keys() == shown.keys()
-    assert prediction["predictions"] == pytest.approx(shown["predictions"], rel=0.05)
-    assert any(
-        line.startswith("species,prediction") for line in run_requests(server, "docs/api.md")
-    )
+def shown(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def errors_in(summary):
+    return [float(value) for value in re.findall(r"RMSE ([\d.]+)", summary)]
+
+
+def test_the_readme_runs_as_written(run_page):
+    prediction = json.loads(run_page("README.md").splitlines()[-1])
+    promised = json.loads(shown("README.md", "json")[0])
+    assert prediction.keys() == promised.keys()
+    assert prediction["predictions"] == pytest.approx(promised["predictions"], rel=0.05)
+
+
+def test_the_tutorial_runs_as_written(run_page):
+    printed = run_page("docs/tutorial.md")
+    summary, predictions = shown("docs/tutorial.md", "text")
+    assert errors_in(printed)[:3] == pytest.approx([*errors_in(summary), 385], rel=0.05)
+    assert "".join(summary.splitlines(keepends=True)[1:4]) in printed
+    assert predictions.splitlines()[0] in printed
+
+
+def test_the_api_page_runs_as_written(run_page):
+    printed = run_page("docs/api.md")
+    assert "species,prediction" in printed
+    assert json.loads(printed.splitlines()[-1])["imported"]
+
+
+def test_the_clients_page_runs_as_written(run_page):
+    assert run_page("docs/clients.md").splitlines()[-1].startswith("invalid_table")
+
+
+def test_the_protocols_page_runs_as_written(run_page):
+    result = json.loads(run_page("docs/inference-protocol.md").splitlines()[-2])
+    promised = json.loads(shown("docs/inference-protocol.md", "json")[0])
+    assert result.keys() == promised.keys()
+    assert result["outputs"][0]["data"] == pytest.approx(promised["outputs"][0]["data"], rel=0.05)
+
+
+def test_the_manuals_links_lead_to_files():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    links = [
+        page.parent / link
+        for page in pages
+        for link in re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)[#)]", page.read_text())
+    ]
+    assert len(links) > 20
+    assert [link for link in links if not link.exists()] == []
 
 
 def test_the_openapi_file_is_current(document):
@@ -53,16 +111,22 @@ def test_every_reference_in_the_openapi_document_resolves(document):
     assert named == set(document["components"]["schemas"])
 
 
-def test_the_examples_of_the_docs_page_work(api, document, penguins):
+def test_the_examples_of_the_docs_page_work_as_they_stand(api, document):
     for body in examples(document, "/v1/datasets").values():
-        assert answer(api.post("/v1/datasets", json=body), 201)["n_rows"] > 1
-    # The README's test fits the default method.
-    for key, body in examples(document, "/v1/models").items():
-        if key != "default":
-            answer(api.post("/v1/models?wait=120", json=body | {"dataset": penguins}), 201)
-    for route in ("predict", "risk", "explain"):
-        for body in examples(document, f"/v1/models/{{ref}}/{route}").values():
-            answer(api.post(f"/v1/models/penguins/{route}", json=body))
+        assert answer(api.post("/v1/datasets?name=penguins", json=body), 201)["n_rows"] == 25
+    fits = examples(document, "/v1/models").values()
+    models = [answer(api.post("/v1/models?wait=120", json=body), 201) for body in fits]
+    assert {m["fitted"]["kind"] for m in models} == {"aggregate", "knn", "kernel", "partition"}
+    paths = [f"/v1/models/{{ref}}/{route}" for route in ("predict", "risk", "explain")]
+    for path in (*paths, "/v2/models/{ref}/infer"):
+        for body in examples(document, path).values():
+            answer(api.post(path.format(ref="penguins"), json=body))
+
+
+def test_every_route_and_parameter_is_described(document):
+    for operation in (item for path in document["paths"].values() for item in path.values()):
+        assert operation["description"].startswith(f"{operation['summary']}.")
+        assert all(parameter["description"] for parameter in operation.get("parameters", ()))
 
 
 def test_the_docs_page_needs_nothing_from_elsewhere(api):

@@ -95,6 +95,14 @@ def test_outputs_are_chosen_one_by_one(client, square):
     assert result.get_output("predictions")["data"] == [2.5, 3.5, 4.5]
 
 
+def test_nan_and_the_uploads_marker_are_missing_values(api, client, square):
+    marked = api.fit(api.upload(TABLE, missing="-999"))["id"]
+    for model, hole in ((square, np.nan), (marked, np.nan), (marked, -999)):
+        result = client.infer(model, [tensor("x", np.array([[hole, 9.0]]))])
+        assert result.get_response()["parameters"]["warnings"] == "a: missing in rows [0]"
+        assert result.as_numpy("predictions").tolist() == [3.5]
+
+
 def test_a_large_request_keeps_its_order(client, square):
     queries = np.tile(np.array(QUERIES, float), (2000, 1))
     predictions = client.infer(square, [tensor("x", queries)]).as_numpy("predictions")

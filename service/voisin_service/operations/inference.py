@@ -35,7 +35,8 @@ def rows_of(
     else:
         _check_columns(tensors)
         columns = [column.alias(t.name) for t, column in zip(tensors, values, strict=True)]
-    return conform(pl.DataFrame(columns), model.expected)
+    rows = pl.DataFrame(columns)
+    return rows if _needs_no_reading(model, columns) else conform(rows, model.expected)
 
 
 def outputs_of(model: ServedModel, answer: voisin.Answer) -> dict[str, NDArray[Any]]:
@@ -53,6 +54,17 @@ def outputs_of(model: ServedModel, answer: voisin.Answer) -> dict[str, NDArray[A
         "empty": empty,
     }
     return {name: np.asarray(array) for name, array in outputs.items() if array is not None}
+
+
+def _needs_no_reading(model: ServedModel, columns: list[pl.Series]) -> bool:
+    """Numbers for numeric features, which the reader would take ten predictions' time to pass."""
+    types = model.expected.types
+    return (
+        len(columns) == len(types)
+        and len(columns[0]) > 0
+        and not model.dataset.read_as.missing
+        and all(types.get(c.name) == "number" and c.dtype.is_numeric() for c in columns)
+    )
 
 
 def _is_feature(tensor: Tensor, features: list[str]) -> bool:

@@ -22,6 +22,11 @@ UPLOAD = {
     }
 }
 FILE_BODY = {"requestBody": {"required": True, "content": UPLOAD | BINARY}}
+# CSV and the bare array have no schema here, since generated clients fail on them.
+TABLE_FORMS = (
+    "A table, whose format is told from its content: a CSV, TSV, Parquet, Arrow, xlsx or JSON "
+    "Lines file, one of these JSON objects, or a bare JSON array of records."
+)
 BEARER = {
     "type": "http",
     "scheme": "bearer",
@@ -32,15 +37,14 @@ BEARER = {
 def table_body(examples: dict[str, Example], first: str = "application/json") -> dict[str, Any]:
     """The body of a route that takes a table, which the table reader checks and not FastAPI."""
     forms = [_reference(form) for form in JSON_FORMS]
-    records = {"type": "array", "items": {"type": "object"}, "title": "Records"}
     content = {
-        "application/json": {"schema": {"anyOf": [*forms, records]}, "examples": examples},
+        "application/json": {"schema": {"anyOf": forms}, "examples": examples},
         **UPLOAD,
-        # CSV too, which needs no media type of its own, and client generators know none for it.
         **BINARY,
     }
     # The docs page opens on the first media type.
-    return {"requestBody": {"required": True, "content": {first: content[first]} | content}}
+    content = {first: content[first]} | content
+    return {"requestBody": {"description": TABLE_FORMS, "required": True, "content": content}}
 
 
 def json_body(model: type[BaseModel], examples: dict[str, Example]) -> dict[str, Any]:
@@ -73,6 +77,16 @@ def _complete(document: dict[str, Any]) -> None:
     document["security"] = [{"key": []}, {}]
     for operation in chain.from_iterable(map(dict.values, document["paths"].values())):
         _present(operation)
+    for schema in document["components"]["schemas"].values():
+        for field in schema.get("properties", {}).values():
+            _spell_out_default(field)
+
+
+def _spell_out_default(field: dict[str, Any]) -> None:
+    """Client generators drop a whole schema when one of its defaults is an object."""
+    if isinstance(field.get("default"), dict) and "discriminator" in field:
+        default = f"The default `kind` is `{field.pop('default')['kind']}`."
+        field["description"] = f"{field.get('description', '')} {default}".strip()
 
 
 def _present(operation: dict[str, Any]) -> None:
