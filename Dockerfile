@@ -4,7 +4,7 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY models models
 COPY service service
-RUN pip install --no-cache-dir -c constraints.txt . \
+RUN pip install --no-cache-dir -c constraints.txt '.[cluster]' \
     && useradd --uid 10001 --create-home voisin \
     && install -d -o voisin -m 700 /data
 

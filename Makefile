@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(wildcard models/voisin/kernels/*.py)
 
-.PHONY: run test lint openapi bench accuracy
+.PHONY: run test test-cluster lint openapi stored-folder kills soak bench accuracy
 
 # ARGS passes options, as in make run ARGS="--port 9000".
 run: .venv/.installed .venv/.kernels
@@ -13,6 +13,11 @@ test: .venv/.installed-test .venv/.kernels
 	$(BIN)/python -c 'import voisin; voisin.warm_up()'
 	$(BIN)/pytest -n 2 $(ARGS)
 
+# Needs PostgreSQL's programs and SeaweedFS's `weed`; docs/operations.md says where to get them.
+test-cluster: .venv/.installed-test .venv/.installed-cluster .venv/.kernels
+	$(BIN)/python -c 'import voisin; voisin.warm_up()'
+	$(BIN)/pytest tests/service --cluster $(ARGS)
+
 lint: .venv/.installed-test .venv/.installed-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -21,6 +26,12 @@ lint: .venv/.installed-test .venv/.installed-lint
 
 openapi: .venv/.installed
 	$(BIN)/python openapi/generate.py
+
+stored-folder: .venv/.installed-test .venv/.kernels
+	PYTHONPATH=tests $(BIN)/python -m service.stored_folders
+
+kills soak: .venv/.installed-test .venv/.kernels
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.$@ $(ARGS)
 
 bench: .venv/.installed-bench .venv/.kernels
 	$(BIN)/python -m benchmarks.speed $(ARGS)

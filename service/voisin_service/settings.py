@@ -1,5 +1,6 @@
-"""What an operator can set, as `VOISIN_*` environment variables."""
+"""What an operator can set, as `VOISIN_*` environment variables, or files of those names."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,7 +27,12 @@ def _or_aws(name: str, aws_name: str, default: str | None = None) -> Any:
 class Settings(BaseSettings):
     """The service's settings. Sizes take units, as in `VOISIN_MAX_BODY_SIZE=200MB`."""
 
-    model_config = SettingsConfigDict(env_prefix="VOISIN_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="VOISIN_",
+        env_ignore_empty=True,
+        frozen=True,
+        secrets_dir=os.environ.get("VOISIN_SECRETS_DIR"),
+    )
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("voisin", appauthor=False))
     access_log: bool = False

@@ -1,20 +1,43 @@
 """A real `voisin serve` process, and a client with the steps that tests repeat."""
 
+import io
+import json
 import os
 import re
 import subprocess
 import sys
 import time
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import httpx
+import numpy as np
+import polars as pl
 import psutil
+
+from voisin_service.operations.sweeping import FOLDERS
+from voisin_service.settings import Settings
+from voisin_service.storage import Store
+from voisin_service.storage.records import JobRecord
 
 ROOT = Path(__file__).parents[2]
 VOISIN = str(Path(sys.executable).with_name("voisin"))
 PENGUINS = ROOT / "examples" / "penguins.csv"
 NEAREST = {"kind": "knn", "n_neighbors": 1, "scaling": "none"}
 LINE = {"x": [0, 10, 20, 30], "y": [1.5, 2.5, 4.5, 8.5]}
+
+# On 40,000 rows, this outlasts any test.
+SLOW = {"method": {"kind": "kernel"}, "validation": {"kind": "kfold", "folds": 200}}
+
+
+def random_table(n_rows, n_features=2, seed=0):
+    """Parquet with the features x0, x1... and a target y that depends on the first."""
+    X = np.random.default_rng(seed).normal(size=(n_rows, n_features + 1))
+    frame = pl.DataFrame(X, schema=[*(f"x{j}" for j in range(n_features)), "y"])
+    buffer = io.BytesIO()
+    frame.with_columns(y=pl.col("x0").sin() + pl.col("y") / 4).write_parquet(buffer)
+    return buffer.getvalue()
 
 
 def until(condition, seconds=60):
@@ -39,11 +62,31 @@ def refusal(response, status, code):
     return problem["detail"]
 
 
+def plain_environment():
+    """This process's environment, less what could point a test at somebody's real service."""
+    foreign = ("VOISIN_", "AWS_", "PG", "DASK_")
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(foreign) and not name.lower().endswith("_proxy")
+    }
+
+
 def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def spawned_by(process):
+    """The live children that `multiprocessing` started to do work."""
+    children = []
+    for child in psutil.Process(process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            if "spawn_main" in " ".join(child.cmdline()):
+                children.append(child)
+    return children
 
 
 class Api(httpx.Client):
@@ -71,15 +114,36 @@ class Api(httpx.Client):
     def model(self, ref, wait=0):
         return answer(self.get(f"/v1/models/{ref}", params={"wait": wait}))
 
+    def request_batch(self, model, dataset, headers=None, **params):
+        path = f"/v1/models/{model['id']}/batches"
+        return self.post(path, params=params, json={"dataset": dataset}, headers=headers)
+
+    def batch(self, batch_id, wait=0):
+        return answer(self.get(f"/v1/batches/{batch_id}", params={"wait": wait}))
+
+    def frame(self, dataset):
+        headers = {"accept": "application/vnd.apache.parquet"}
+        response = self.get(f"/v1/datasets/{dataset}/rows", headers=headers)
+        return pl.read_parquet(response.raise_for_status().content)
+
+    def every(self, kind):
+        """All the datasets, models or batches, through their pages."""
+        page = answer(self.get(f"/v1/{kind}"))
+        yield from page["items"]
+        while page["next"]:
+            page = answer(self.get(f"/v1/{kind}", params={"cursor": page["next"]}))
+            yield from page["items"]
+
 
 class Server:
     """The service on a folder of its own. It can be stopped and started again."""
 
     def __init__(self, folder, *options, **settings):
+        folder.mkdir(exist_ok=True)
         self.data_dir = folder / "data"
         self.log = folder / "service.log"
         self.options = options
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("VOISIN_")}
+        self.environment = plain_environment()
         self.environment |= {f"VOISIN_{k.upper()}": str(v) for k, v in settings.items()}
 
     def start(self):
@@ -102,11 +166,35 @@ class Server:
         )
 
     def workers(self):
-        children = psutil.Process(self.process.pid).children()
-        return [p for p in children if not has_ended(p) and "spawn_main" in " ".join(p.cmdline())]
+        return spawned_by(self.process)
 
-    def files(self):
-        return sorted(path for path in (self.data_dir / "files").rglob("*") if path.is_file())
+    @contextmanager
+    def store(self):
+        """The service's own records and files, wherever they are."""
+        with mock.patch.dict(os.environ, self.environment, clear=True):
+            store = Store.of(Settings(data_dir=self.data_dir))
+        with closing(store.database):
+            yield store
+
+    def files(self, folders=("datasets", "models")):
+        with self.store() as store:
+            return sorted(key for folder in folders for key in store.files.written(folder))
+
+    def all_files(self):
+        return self.files(FOLDERS)
+
+    def damage(self, resource_id, change):
+        [key] = [key for key in self.files() if resource_id in key]
+        with self.store() as store:
+            store.files.write(key, change(store.files.read(key)))
+
+    def tries(self, job_id):
+        with self.store() as store, store.database.reading() as session:
+            return session.get_one(JobRecord, job_id).tries
+
+    def entries(self):
+        """The log's whole lines of JSON."""
+        return list(map(json.loads, re.findall(r"^({.*})\n", self.log.read_text(), re.MULTILINE)))
 
     def _address(self):
         text = self.log.read_text()

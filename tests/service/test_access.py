@@ -47,10 +47,19 @@ def test_with_no_key_the_service_listens_on_loopback_only(tmp_path):
     assert "voisin keys create" in result.stderr
 
 
-def test_a_bad_setting_is_named(tmp_path):
-    result = Server(tmp_path, fit_slots="many").command("serve", "--port", "0")
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"fit_slots": "many"}, "VOISIN_FIT_SLOTS"),
+        ({"database_url": "mysql://me:secret@127.0.0.1/db"}, "VOISIN_DATABASE_URL"),
+        ({"storage_url": "s3://voisin"}, "VOISIN_STORAGE_ACCESS_KEY"),
+    ],
+)
+def test_a_bad_setting_is_named(tmp_path, settings, words):
+    result = Server(tmp_path, **settings).command("serve", "--port", "0")
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-    assert "VOISIN_FIT_SLOTS" in result.stderr
+    assert words in result.stderr
+    assert "secret@" not in result.stderr
 
 
 def test_keys_from_the_first_to_the_last(tmp_path):
@@ -61,6 +70,7 @@ def test_keys_from_the_first_to_the_last(tmp_path):
         for _, method, path in routes:
             refusal(api.request(method, path), 401, "unauthorized")
         assert api.get("/v1/models", headers=bearer("no")).headers["www-authenticate"] == "Bearer"
+        refusal(api.get("/metrics"), 401, "unauthorized")
         for path in ("/health/live", "/health/ready", "/docs", "/docs/static/swagger-ui.css"):
             assert api.get(path).status_code == 200
 

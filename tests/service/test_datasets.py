@@ -69,6 +69,20 @@ def test_rows_are_paged(api):
     assert second["next"] is None
 
 
+@pytest.mark.parametrize(("start", "n_shown"), [(16_380, 10), (39_995, 5), (40_000, 0)])
+def test_a_page_of_rows_may_span_the_files_row_groups(api, start, n_shown):
+    path = f"/v1/datasets/{api.upload({'n': list(range(40_000))})}/rows"
+    page = answer(api.get(path, params={"limit": 10, "cursor": start}))
+    assert [row["n"] for row in page["items"]] == list(range(start, start + n_shown))
+    assert page["next"] == (str(start + 10) if n_shown == 10 else None)
+
+
+def test_a_name_is_only_text(api):
+    dataset = api.upload(LINE, name="../../up\0\r\n")
+    assert answer(api.get(f"/v1/datasets/{dataset}"))["name"].startswith("../../up")
+    refusal(api.get("/v1/datasets/ds_%00"), 404, "not_found")
+
+
 def test_pages_of_datasets_hold_still_while_others_arrive(api):
     ids = [api.upload(LINE) for _ in range(4)]
     first = answer(api.get("/v1/datasets?limit=2"))
@@ -142,8 +156,13 @@ def test_deleting_a_dataset_removes_its_record_and_its_file(server, api):
     assert server.files() == before
 
 
-def test_a_damaged_dataset_fails_alone(server, api, penguins):
+@pytest.mark.parametrize(
+    "change",
+    [lambda data: b"PAR1", lambda data: b"", lambda data: data.replace(b"\xf8?", b"\xf9?", 1)],
+    ids=["cut", "empty", "one bit of a number"],
+)
+def test_a_damaged_dataset_fails_alone(server, api, penguins, change):
     dataset = api.upload(LINE)
-    (server.data_dir / "files" / "datasets" / f"{dataset}.parquet").write_bytes(b"PAR1")
+    server.damage(dataset, change)
     assert dataset in refusal(api.get(f"/v1/datasets/{dataset}/rows"), 500, "damaged_file")
     assert len(rows_of(api, penguins)) == 100

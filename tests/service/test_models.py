@@ -34,6 +34,22 @@ def test_the_request_shown_gives_the_same_model_again(api, mass_model):
     assert (again["fitted"], again["risk"]) == (mass_model["fitted"], mass_model["risk"])
 
 
+def test_a_datasets_name_means_its_newest(api, name):
+    ids = [api.upload(table, name=name) for table in (LINE, SHIFTED)]
+    assert api.fit(name)["request"]["dataset"] == ids[1]
+
+
+def test_a_delete_that_races_a_fit_either_wins_or_is_refused(api):
+    with ThreadPoolExecutor(2) as pool:
+        for dataset in [api.upload(LINE) for _ in range(6)]:
+            fit = pool.submit(api.request_fit, dataset)
+            delete = pool.submit(api.delete, f"/v1/datasets/{dataset}")
+            assert (fit.result().status_code, delete.result().status_code) in {
+                (201, 409),
+                (422, 204),
+            }
+
+
 def test_a_fit_that_is_not_waited_for_can_be_followed(api, name):
     response = api.request_fit(LINE, wait=0, name=name)
     queued = answer(response, 202)
@@ -204,7 +220,6 @@ def test_a_fit_that_fails_is_kept_with_its_reason(api):
 
 def test_a_damaged_model_fails_alone(server, api):
     damaged, sound = api.fit(LINE), api.fit(LINE)
-    [file] = [path for path in server.files() if damaged["id"] in path.name]
-    file.write_bytes(file.read_bytes()[:-9])
+    server.damage(damaged["id"], lambda data: data[:-9])
     assert damaged["id"] in refusal(api.ask(damaged, "predict", LINE), 500, "damaged_file")
     assert first_prediction(api, sound) == 1.5

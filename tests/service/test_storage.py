@@ -1,6 +1,8 @@
 """The rules of the queue and the store, at moments that HTTP cannot pick."""
 
+import shutil
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -10,9 +12,11 @@ from sqlalchemy import text
 from voisin_service.errors import StorageUnavailable
 from voisin_service.operations import jobs
 from voisin_service.operations.recent import Recent
+from voisin_service.operations.sweeping import sweep
 from voisin_service.storage import Store
 from voisin_service.storage.migrations import migrate
-from voisin_service.storage.records import JobRecord, Record
+from voisin_service.storage.pairing import pair
+from voisin_service.storage.records import DatasetRecord, JobRecord, Record
 from voisin_service.storage.tenancy import occupying
 
 
@@ -80,6 +84,52 @@ def test_a_file_that_cannot_be_written_commits_no_record(store, tmp_path):
     with pytest.raises(StorageUnavailable, match="could not write"):
         finish(store, jobs.claim(store))
     assert job(store).status == "running"
+
+
+def test_a_nearly_full_disk_takes_no_file_and_keeps_room_for_the_records(store, monkeypatch):
+    nearly_full = shutil.disk_usage(".")._replace(total=10**9, free=10**6)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
+    with pytest.raises(StorageUnavailable, match="disk may be full"):
+        store.files.write("models/small", b"small")
+    assert store.files.written("models") == {}
+
+
+def test_a_file_stays_when_its_commit_may_have_held(store):
+    with pytest.raises(StorageUnavailable), store.files.adding("models/kept", b"model"):
+        raise StorageUnavailable("The connection was lost.")
+    assert store.files.read("models/kept") == b"model"
+
+
+def test_restarts_do_not_use_up_the_tries_that_a_dying_worker_has(store):
+    for _ in range(3):
+        jobs.release(store, jobs.claim(store))
+    for status in ("queued", "failed"):
+        jobs.fail(store, jobs.claim(store), "It died.", max_tries=2)
+        assert job(store).status == status
+
+
+def test_the_sweep_takes_only_old_files_that_nothing_needs(store):
+    with store.database.writing() as session:
+        session.add(DatasetRecord(id="ds_1", n_rows=1, columns=[], read_as={}))
+    jobs.release(store, jobs.claim(store))
+    jobs.claim(store)
+    needed = {"datasets/ds_1.parquet", "parts/job-2-0.parquet"}
+    spare = {"datasets/ds_2.parquet", "parts/job-1-0.parquet"}
+    for key in needed | spare:
+        store.files.write(key, b"rows")
+    for options, left in [({}, needed | spare), ({"grace": timedelta(0)}, needed)]:
+        sweep(store, **options)
+        assert {*store.files.written("datasets"), *store.files.written("parts")} == left
+
+
+def test_files_are_refused_to_a_database_that_would_sweep_them_all(store, tmp_path):
+    pair(store)
+    pair(store)
+    other = Store(Store.open(tmp_path / "other").database, store.files)
+    with closing(other.database):
+        migrate(other.database)
+        with pytest.raises(StorageUnavailable, match="another database"):
+            pair(other)
 
 
 def test_only_a_process_that_starts_alone_takes_over_the_folder(tmp_path):

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from fastapi import APIRouter
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from voisin_service.routes import metrics
 from voisin_service.routes.parameters import StoreDep
@@ -15,7 +15,9 @@ NO_KEY: dict[str, list[object]] = {"security": []}
 
 
 class Health(BaseModel):
-    status: Literal["ok"]
+    status: Literal["ok"] = Field(
+        description="Always `ok`; a failing probe answers with a problem."
+    )
 
 
 @router.get("/health/live", openapi_extra=NO_KEY)

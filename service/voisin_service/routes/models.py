@@ -35,7 +35,11 @@ _router = APIRouter(prefix="/models", tags=["models"], route_class=JsonRoute)
 any_role_router = APIRouter(prefix="/models", tags=["models"])
 
 Alias = Annotated[
-    Name, Path(description="A name for one version, such as `production`.", examples=["production"])
+    Name,
+    Path(
+        description="A name for one version, such as `production`.",
+        openapi_examples={"alias": {"value": "production"}},
+    ),
 ]
 
 

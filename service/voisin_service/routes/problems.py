@@ -58,8 +58,8 @@ class Problem(BaseModel):
     """Why a request was refused."""
 
     title: str = Field(description="The name of the HTTP status.")
-    status: int
-    code: Code
+    status: int = Field(description="The HTTP status.")
+    code: Code = Field(description="The kind of problem, for programs to go by.")
     detail: str = Field(description="What was wrong, and what would work.")
     model: str | None = Field(default=None, description="With `fit_failed`, the model's id.")
     error: str | None = Field(

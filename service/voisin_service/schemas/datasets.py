@@ -21,8 +21,8 @@ class UploadQuery(ReadOptions):
 class Column(BaseModel):
     """A column of a dataset."""
 
-    name: str
-    type: ColumnType
+    name: str = Field(description="The column's header.")
+    type: ColumnType = Field(description="What its values were read as.")
     n_missing: int = Field(description="The number of rows with no value.")
 
 
@@ -31,12 +31,12 @@ class Dataset(BaseModel):
 
     model_config = ConfigDict(from_attributes=True)
 
-    id: str
-    name: str | None
-    n_rows: int
-    columns: list[Column]
+    id: str = Field(description="The dataset's id.")
+    name: str | None = Field(description="The label given at upload.")
+    n_rows: int = Field(description="The number of rows.")
+    columns: list[Column] = Field(description="The columns, in order.")
     read_as: ReadAs = Field(description="How the file was read.")
-    created_at: datetime
+    created_at: datetime = Field(description="When the dataset was stored.")
 
 
 class DatasetPage(Page[Dataset]):

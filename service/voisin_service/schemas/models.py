@@ -66,11 +66,11 @@ class ModelsQuery(PageQuery):
 
 
 class _Summary(BaseModel):
-    id: str
-    name: str | None
+    id: str = Field(description="The model's id.")
+    name: str | None = Field(description="The name that it is a version of.")
     version: int | None = Field(description="Counts from 1 under each name; never used twice.")
     aliases: list[str] = Field(description="The aliases that point at this version.")
-    status: Status
+    status: Status = Field(description="How far the fit is.")
     progress: float = Field(description="The share of the fit that is done, from 0 to 1.")
     error: str | None = Field(description="Why the fit failed.")
 
@@ -80,11 +80,11 @@ class Model(Description, _Summary):
     """A model, in any state. Once it is ready, only its aliases change."""
 
     fitted: Fitted | None = Field(description="The settings that the fit chose.")
-    risk: RiskReport | None
+    risk: RiskReport | None = Field(description="The risk measured at the fit.")
     request: FitRequest = Field(description="The request, with its defaults filled in.")
     imported: bool = Field(description="Whether it came from a file, and so has no dataset here.")
     pinned: dict[str, str] = Field(description="The id that each `model` member was pinned to.")
-    created_at: datetime
+    created_at: datetime = Field(description="When the model was requested.")
 
 
 class ModelPage(Page[Model]):

@@ -21,5 +21,5 @@ class PageQuery(BaseModel):
 class Page(BaseModel, Generic[Item]):
     """One page of a list."""
 
-    items: list[Item]
+    items: list[Item] = Field(description="What is on this page.")
     next: str | None = Field(description="The `cursor` of the next page, or null on the last.")

@@ -52,10 +52,10 @@ class Prediction(BaseModel):
     """One prediction for each row sent, in order. Fields that do not apply are left out."""
 
     model: str = Field(description="The id of the model that answered.")
-    predictions: list[Label]
+    predictions: list[Label] = Field(description="A number or a class for each row.")
     empty: list[int] = Field(description="Rows, from 0, whose neighbourhood held no training row.")
     warnings: list[RowWarning] = Field(description="Values missing, unseen or far out of range.")
-    classes: list[Label] | None = None
+    classes: list[Label] | None = Field(default=None, description="For classification.")
     probabilities: list[list[float]] | None = Field(
         default=None, description="For each row, in the order of `classes`."
     )
@@ -89,4 +89,4 @@ class Explanations(BaseModel):
     """One explanation for each row sent, in order."""
 
     model: str = Field(description="The id of the model that answered.")
-    explanations: list[RowExplanation]
+    explanations: list[RowExplanation] = Field(description="What each prediction is made of.")

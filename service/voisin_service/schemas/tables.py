@@ -12,7 +12,7 @@ class _Form(BaseModel):
 class TableOfRows(_Form):
     """A table, row by row."""
 
-    rows: list[dict[str, Cell]] | list[list[Cell]] = Field(
+    rows: list[dict[str, Cell] | list[Cell]] = Field(
         description="Records; or, for a model, lists of values in the order of its `features`."
     )
 
@@ -20,19 +20,19 @@ class TableOfRows(_Form):
 class TableOfColumns(_Form):
     """A table, column by column."""
 
-    columns: dict[str, list[Cell]]
+    columns: dict[str, list[Cell]] = Field(description="The values of each column, by its name.")
 
 
 class StoredTable(_Form):
     """The rows of a stored dataset. For the routes of a model, with an admin key."""
 
-    dataset: str
+    dataset: str = Field(description="The dataset's id.")
 
 
 class JoinedTables(_Form):
     """The rows of several stored datasets, one after another. For a new dataset."""
 
-    concat: list[str]
+    concat: list[str] = Field(description="The ids of datasets with the same columns.")
 
 
 JSON_FORMS = (TableOfRows, TableOfColumns, StoredTable, JoinedTables)

@@ -3,11 +3,13 @@
 pyarrow decodes them, because a damaged file can make polars abort the whole process.
 """
 
+import struct
+
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from . import limits
+from . import limits, unpacked
 from .errors import POLARS_ERRORS, TableError, first_line
 from .names import clean_name, select_names
 from .options import Format, ReadAs
@@ -16,6 +18,15 @@ from .table import Expected, RawTable
 PARQUET_START = b"PAR1\x15"
 ARROW_FILE_START = b"ARROW1\0\0"
 ARROW_STREAM_START = b"\xff\xff\xff\xff"
+_DAMAGE = (
+    *POLARS_ERRORS,
+    pa.ArrowException,
+    OSError,
+    EOFError,
+    ValueError,
+    IndexError,
+    struct.error,
+)
 
 
 def read_columnar(data: bytes, expected: Expected | None) -> RawTable:
@@ -23,7 +34,9 @@ def read_columnar(data: bytes, expected: Expected | None) -> RawTable:
     try:
         table = _read_parquet(data) if format == "parquet" else _read_arrow(data)
         columns = _columns(table, expected)
-    except (*POLARS_ERRORS, pa.ArrowException, OSError, UnicodeError) as error:
+    except TableError:
+        raise
+    except _DAMAGE as error:
         raise TableError(
             f"The {format.title()} file cannot be read ({first_line(error)}); write it again, "
             "and send it unchanged, as curl's --data-binary does."
@@ -35,7 +48,7 @@ def _read_parquet(data: bytes) -> pa.Table:
     metadata = pq.read_metadata(pa.BufferReader(data))
     groups = [metadata.row_group(position) for position in range(metadata.num_row_groups)]
     limits.check_shape(sum(group.num_rows for group in groups), metadata.num_columns)
-    limits.check_unpacked(sum(group.total_byte_size for group in groups))
+    limits.check_unpacked(unpacked.parquet_size(data, metadata))
     # As a dictionary, a long text that every row repeats takes no more room than in the file.
     text = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
     table = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=text).read()
@@ -46,14 +59,15 @@ def _read_parquet(data: bytes) -> pa.Table:
 def _read_arrow(data: bytes) -> pa.Table:
     if data.startswith(ARROW_FILE_START):
         reader = pa.ipc.open_file(data)
+        limits.check_unpacked(unpacked.arrow_file_size(data))
         stream = map(reader.get_batch, range(reader.num_record_batches))
     else:
+        limits.check_unpacked(unpacked.arrow_stream_size(data))
         reader = stream = pa.ipc.open_stream(data)
-    batches, n_rows, n_bytes = [], 0, 0
+    batches, n_rows = [], 0
     for batch in stream:
-        n_rows, n_bytes = n_rows + batch.num_rows, n_bytes + batch.get_total_buffer_size()
+        n_rows += batch.num_rows
         limits.check_shape(n_rows, batch.num_columns)
-        limits.check_unpacked(n_bytes)
         batch.validate(full=True)
         batches.append(batch)
     return pa.Table.from_batches(batches, reader.schema)
@@ -77,6 +91,8 @@ def _series(name: str, column: pa.ChunkedArray) -> pl.Series:
 
 def _from_arrow(array: pa.Array) -> pl.Series:
     if pa.types.is_dictionary(array.type):
+        if pa.types.is_nested(array.type.value_type):
+            raise ValueError("a dictionary holds lists or records")  # each row would get a copy
         # polars would put these values among the categories that the whole process shares.
         return _from_arrow(array.dictionary).gather(pl.Series(array.indices))
     values = pl.Series(array)

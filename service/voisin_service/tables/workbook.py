@@ -1,27 +1,22 @@
 """Reads one sheet of an xlsx workbook into columns."""
 
-import io
-import re
-import zipfile
-from functools import reduce
-from typing import IO, Literal
+from typing import Literal
 
 import fastexcel
 import polars as pl
 
-from . import layout, limits
+from . import layout
 from .errors import TableError, first_line, quote, quote_all
 from .options import ReadAs, ReadOptions
 from .table import RawTable
+from .workbook_size import check_workbook_size
 
 WORKBOOK_START = b"PK\x03\x04"
-
-_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 
 
 def read_workbook(data: bytes, options: ReadOptions) -> RawTable:
     try:
-        _check_size(data)
+        check_workbook_size(data)
         book = fastexcel.read_excel(data)
         sheet, text = _find_sheet(book, options.sheet)
         numbers = _stored_numbers(book, sheet, text)
@@ -33,31 +28,6 @@ def read_workbook(data: bytes, options: ReadOptions) -> RawTable:
             "save it again as xlsx or CSV, and do not zip it."
         ) from error
     return _below_header(text, numbers, sheet, options.header_row)
-
-
-def _check_size(data: bytes) -> None:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        archive.getinfo("xl/workbook.xml")
-        limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
-        for member in archive.infolist():
-            with archive.open(member) as xml:
-                limits.check_limit(_extent(xml), limits.MAX_SHEET_CELLS, "cells in a sheet")
-
-
-def _extent(xml: IO[bytes]) -> int:
-    """Count the cells up to the farthest filled one: calamine holds them all, empty or not."""
-    n_rows = n_columns = 0
-    part = b""
-    while more := xml.read(1 << 22):
-        part = part[-256:] + more  # a tag may straddle two reads
-        if cells := _FILLED_CELL.findall(part):
-            n_rows = max(n_rows, *map(int, {row for _, row in cells}))
-            n_columns = max(n_columns, *map(_column_number, {column for column, _ in cells}))
-    return n_rows * n_columns
-
-
-def _column_number(letters: bytes) -> int:
-    return reduce(lambda number, letter: 26 * number + letter - 64, letters[:8].upper(), 0)
 
 
 def _load(

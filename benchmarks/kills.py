@@ -1,0 +1,120 @@
+"""Kill a busy service at random moments, and check that all it had acknowledged is there.
+
+`make kills` runs this. It starts its own service on loopback, and stops by itself.
+"""
+
+import argparse
+import random
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from service.harness import Server, has_ended, random_table, until
+
+METHOD = {"kind": "knn", "scaling": "standard"}
+QUERY = {"x0": [0.0, 1.0], "x1": [0.5, -2.0]}
+MOST_STEPS = 100
+
+
+class Ledger:
+    """What the service has answered 201 or 202 for, and what each must come to."""
+
+    def __init__(self, api):
+        self.table = random_table(20_000)
+        self.source = api.upload(self.table)
+        self.model = api.fit(self.source, METHOD)
+        self.scored = api.frame(
+            api.request_batch(self.model, self.source, wait=120).json()["result"]
+        )
+        self.datasets, self.models, self.batches = [], [], []
+
+    def upload(self, api):
+        self.datasets.append(api.upload(self.table))
+
+    def fit(self, api):
+        response = api.request_fit(self.source, METHOD, wait=0.5, name="again")
+        self.models.append(response.raise_for_status().json()["id"])
+
+    def batch(self, api):
+        response = api.request_batch(self.model, self.source, wait=0.5)
+        self.batches.append(response.raise_for_status().json()["id"])
+
+    def faults(self, api):
+        rows, predictions = api.frame(self.source), api.predict(self.model, QUERY)["predictions"]
+        for dataset in self.datasets:
+            if not api.frame(dataset).equals(rows):
+                yield f"{dataset} differs"
+        for ref in self.models:
+            model = api.model(ref, wait=170)
+            if model["risk"] != self.model["risk"]:
+                yield f"{ref} is {model['status']}, with another risk"
+            elif api.predict(ref, QUERY)["predictions"] != predictions:
+                yield f"{ref} predicts otherwise"
+        for ref in self.batches:
+            batch = api.batch(ref, wait=170)
+            if not (batch["result"] and api.frame(batch["result"]).equals(self.scored)):
+                yield f"{ref} is {batch['status']}, with other rows"
+
+
+def keep_asking(step, api):
+    with suppress(httpx.TransportError):
+        for _ in range(MOST_STEPS):
+            step(api)
+            time.sleep(0.1)
+
+
+def kill_once(server, ledger, seconds):
+    with ThreadPoolExecutor(3) as pool:
+        steps = (ledger.upload, ledger.fit, ledger.batch)
+        clients = [pool.submit(keep_asking, step, server.api) for step in steps]
+        time.sleep(seconds)
+        workers = psutil.Process(server.process.pid).children(recursive=True)
+        server.process.kill()
+        for client in clients:
+            client.result()
+    server.stop(kill=True)
+    until(lambda: all(map(has_ended, workers)), seconds=10)
+
+
+def count_spare_files(server):
+    """Once the queue is empty, and a restart has swept."""
+    api = server.api
+    for batch in api.every("batches"):
+        api.batch(batch["id"], wait=170)
+    models = [api.model(model["id"], wait=170) for model in api.every("models")]
+    n_named = len(list(api.every("datasets"))) + sum(m["status"] == "ready" for m in models)
+    server.stop()
+    return len(server.start().all_files()) - n_named
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    moments = random.Random(options.seed)
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
+        ledger = Ledger(server.api)
+        for _ in range(options.kills):
+            kill_once(server, ledger, seconds=moments.uniform(0, 8))
+            server.start()
+        faults = list(ledger.faults(server.api))
+        n_again = sum(server.tries(job) > 1 for job in ledger.models + ledger.batches)
+        n_spare = count_spare_files(server)
+    print(
+        f"{options.kills} kills. Acknowledged: {len(ledger.datasets)} datasets, "
+        f"{len(ledger.models)} fits, {len(ledger.batches)} batches. Jobs run again: {n_again}. "
+        f"Lost or different: {len(faults)}. Spare files: {n_spare}.",
+        *faults,
+        sep="\n",
+    )
+    raise SystemExit(bool(faults or n_spare))
+
+
+if __name__ == "__main__":
+    main()
