@@ -40,7 +40,7 @@ class Settings(BaseSettings):
     # Two, so that a small fit does not wait behind a large one.
     fit_slots: PositiveInt = 2
     max_tries: PositiveInt = 3
-    lease_seconds: float = Field(default=30, ge=1)
+    lease_seconds: float = Field(default=30, ge=5)
 
     max_body_size: Size = ByteSize(2**30)
     max_queue_length: PositiveInt = 1000

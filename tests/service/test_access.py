@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -60,6 +62,16 @@ def test_a_bad_setting_is_named(tmp_path, settings, words):
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert words in result.stderr
     assert "secret@" not in result.stderr
+
+
+def test_secrets_may_come_from_files(tmp_path):
+    (tmp_path / "VOISIN_STORAGE_SECRET_KEY").write_text("drawn\n")
+    (tmp_path / "VOISIN_DATABASE_URL").write_text("postgresql://me:drawn@127.0.0.1/db\n")
+    show = "print(*(v.get_secret_value() for _, v in Settings() if hasattr(v, 'get_secret_value')))"
+    command = [sys.executable, "-c", f"from voisin_service.settings import Settings; {show}"]
+    environment = Server(tmp_path, secrets_dir=tmp_path).environment
+    shown = subprocess.check_output(command, env=environment, text=True)
+    assert shown.split() == ["postgresql://me:drawn@127.0.0.1/db", "drawn"]
 
 
 def test_keys_from_the_first_to_the_last(tmp_path):

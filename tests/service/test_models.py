@@ -120,6 +120,12 @@ def test_a_body_that_is_not_json_is_refused(api, body):
     assert "not JSON" in refusal(api.post("/v1/models", content=body), 422, "invalid_request")
 
 
+def test_a_dictionary_too_large_for_memory_is_refused_before_it_is_made(api):
+    dictionary = [{"kind": "halfspaces", "count": 100_000}] * 2000
+    response = api.request_fit(LINE, {"kind": "aggregate", "dictionary": dictionary})
+    assert "too large" in refusal(response, 422, "invalid_request")
+
+
 def test_a_deeply_nested_value_is_refused(api):
     response = api.post("/v1/models", content=b'{"target": %b}' % (b"[" * 1000 + b"]" * 1000))
     assert "target should be a valid string" in refusal(response, 422, "invalid_request")

@@ -72,9 +72,12 @@ def join_parts(store: Store, attempt: Attempt) -> None:
 
 
 def discard_parts(store: Store, attempt: Attempt) -> None:
-    for key in store.files.written(PARTS):
-        if key.startswith(part_prefix(attempt)):
-            store.files.delete(key)
+    """Remove the parts of a try and of those before it. What this misses, the sweep removes."""
+    tries = tuple(part_prefix(Attempt(attempt.job_id, n + 1)) for n in range(attempt.number))
+    with suppress(StorageUnavailable):
+        for key in store.files.written(PARTS):
+            if key.startswith(tries):
+                store.files.delete(key)
 
 
 def part_prefix(attempt: Attempt) -> str:

@@ -16,7 +16,7 @@ from voisin_service.workers.executor import Executor, Interrupted, JobFailed, Ru
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
-RENEWAL_SECONDS = 0.5
+RENEWALS_PER_LEASE = 6
 
 
 class Dispatcher:
@@ -61,7 +61,9 @@ class Dispatcher:
             self._woken.clear()
 
     def _tick(self) -> None:
-        is_due = time.monotonic() - self._renewed_at >= RENEWAL_SECONDS
+        is_due = (
+            time.monotonic() - self._renewed_at >= self._lease.total_seconds() / RENEWALS_PER_LEASE
+        )
         if is_due:
             self._renewed_at = time.monotonic()
         for attempt, run in list(self._runs.items()):
