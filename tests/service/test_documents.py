@@ -125,7 +125,7 @@ def test_the_examples_of_the_docs_page_work_as_they_stand(api, document):
 
 def test_every_route_and_parameter_is_described(document):
     for operation in (item for path in document["paths"].values() for item in path.values()):
-        assert operation["description"].startswith(f"{operation['summary']}.")
+        assert operation["description"].replace("`", "").startswith(f"{operation['summary']}.")
         assert all(parameter["description"] for parameter in operation.get("parameters", ()))
 
 

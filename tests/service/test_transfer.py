@@ -95,9 +95,32 @@ def test_an_import_can_be_repeated_under_one_key(api, mass_model, name):
     refusal(api.post("/v1/models/import", **request), 422, "idempotency_key_reused")
 
 
+def test_a_model_with_every_type_of_feature_is_imported(api):
+    table = LINE | {
+        "flag": [None, True, False, True],
+        "day": ["2024-01-05", None, "2024-03-01", "2024-02-01"],
+        "time": ["2024-01-05T10:30:00"] * 3 + [None],
+        "town": ["a", "a", None, "b"],
+    }
+    model = api.fit(table)
+    moved = answer(import_(api, export(api, model)), 201)
+    assert len(moved["features"]) == 5
+    assert api.predict(moved, table)["predictions"] == LINE["y"]
+
+
 def from_the_future(data):
+    return rewritten(data, lambda manifest: manifest.update(version=archive.VERSION + 1))
+
+
+def incoherent(data):
+    return rewritten(data, lambda manifest: manifest["objects"][-1]["fields"].update(held_out=7))
+
+
+def rewritten(data, change):
+    """The file with another manifest, and the checksum that goes with it."""
     arrays = tensors.load(data)
-    manifest = json.loads(arrays["manifest"].tobytes()) | {"version": archive.VERSION + 1}
+    manifest = json.loads(arrays["manifest"].tobytes())
+    change(manifest)
     arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
     del arrays["checksum"]
     return tensors.save(arrays | {"checksum": np.array([archive._checksum(arrays)], np.uint32)})
@@ -111,6 +134,7 @@ def from_the_future(data):
         (lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], "checksum"),
         (lambda data: PENGUINS.read_bytes(), "not a Voisin model"),
         (lambda data: tensors.save({"weight": np.zeros(3)}), "not a Voisin model"),
+        (incoherent, "damaged"),
         (from_the_future, "upgrade Voisin"),
     ],
 )

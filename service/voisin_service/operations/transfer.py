@@ -1,9 +1,12 @@
 """Models as files, to move them between services or into Python."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pydantic import ValidationError
 
 import voisin
-from voisin_service.errors import refusals
+from voisin_service.errors import InvalidRequest, refusals
 from voisin_service.operations import registry
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.origins import Origin
@@ -23,8 +26,10 @@ def export_model(model: ServedModel) -> bytes:
 def import_model(store: Store, data: bytes, name: str | None, key: str | None) -> Model:
     """Check a model's file and store it, unless a request with this idempotency key already did."""
     idempotency = Idempotency.of(key, data, (name or "").encode())
-    with refusals():
-        estimator = voisin.loads(data)
+    with _blaming_the_file():
+        with refusals():
+            estimator = voisin.loads(data)
+        _rehearse(estimator)
         origin = _origin_of(estimator)
         record = _ready_record(estimator, origin.request, name)
         stored = _with_origin(estimator, origin)
@@ -36,6 +41,25 @@ def import_model(store: Store, data: bytes, name: str | None, key: str | None) -
         record.version = registry.next_version(session, name) if name else None
         idempotency.add(session, record)
         return registry.show(record)
+
+
+@contextmanager
+def _blaming_the_file() -> Iterator[None]:
+    """A right checksum does not show that the parts fit together, and they can fail in any way."""
+    try:
+        yield
+    except InvalidRequest:
+        raise
+    except Exception as error:
+        raise InvalidRequest(f"This model is damaged: {error!r:.200}.") from error
+
+
+def _rehearse(estimator: voisin.Estimator) -> None:
+    """Ask once what clients will ask, so that a fault refuses the file and not their requests."""
+    row, _ = estimator.training_rows(1)
+    estimator.answer(row, coverage=0.5 if estimator.held_out_predictions() else None)
+    estimator.explain(row, top=1)
+    estimator.diagnostics_.model_dump_json()
 
 
 def _with_origin(estimator: voisin.Estimator, origin: Origin) -> bytes:

@@ -91,7 +91,8 @@ def _spell_out_default(field: dict[str, Any]) -> None:
 
 def _present(operation: dict[str, Any]) -> None:
     # A docstring's first line says more than the function's name, which FastAPI would show.
-    operation["summary"] = operation["description"].partition("\n")[0].rstrip(".")
+    first_line = operation["description"].partition("\n")[0]
+    operation["summary"] = first_line.rstrip(".").replace("`", "")
     operation["responses"] = dict(sorted(operation["responses"].items()))
     for parameter in operation.get("parameters", ()):
         # The docs page fills in a parameter's example, but not its schema's.
