@@ -1,12 +1,14 @@
 """What happens to jobs when the parts of a cluster die. `make test-cluster` runs this."""
 
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
 from polars.testing import assert_frame_equal
+from sqlalchemy import text
 
 from service.cluster import Cluster
 from service.harness import LINE, SLOW, Server, answer, has_ended, random_table, refusal, until
@@ -34,14 +36,23 @@ def each(processes, action):
             action(process)
 
 
+def pause_between_writes(cluster):
+    """Pause the workers, unless one may be next in line for the writers' lock and would keep it."""
+    with cluster.servers[0].store() as store, store.database.writing() as session:
+        each(paused := cluster.task_processes(), psutil.Process.suspend)
+        time.sleep(0.2)
+        if session.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted")) == 0:
+            return paused
+        each(paused, psutil.Process.resume)
+    return None
+
+
 def catch_a_batch(cluster, model, dataset):
     """Pause the workers with a batch partly done. Gives nothing if the batch was too quick."""
     api = cluster.servers[0].api
     batch = answer(api.request_batch(model, dataset), 202)["id"]
     until(lambda: api.batch(batch)["progress"] > 0)
-    # In the writers' turn, so that no worker is paused while it holds their lock.
-    with cluster.servers[0].store() as store, store.database.writing():
-        each(paused := cluster.task_processes(), psutil.Process.suspend)
+    paused = until(lambda: pause_between_writes(cluster))
     if api.batch(batch)["progress"] < 0.8:
         return batch, paused
     each(paused, psutil.Process.resume)

@@ -35,9 +35,9 @@ def postgresql(url: str) -> Engines:
         connect_args={
             "connect_timeout": CONNECT_SECONDS,
             "tcp_user_timeout": 1000 * BUSY_SECONDS,
-            # A writer that hangs must not hold up all the others for ever.
+            # A writer that hangs is dropped before those that wait behind it give up.
             "options": f"-c lock_timeout={BUSY_SECONDS}s "
-            f"-c idle_in_transaction_session_timeout={BUSY_SECONDS}s",
+            f"-c idle_in_transaction_session_timeout={BUSY_SECONDS // 2}s",
         },
         pool_pre_ping=True,
         hide_parameters=True,
