@@ -8,11 +8,11 @@ import dataclasses
 import json
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
 from safetensors import numpy as tensors
 
 from voisin.aggregation import foreign
@@ -131,27 +131,32 @@ def pack(model: Model) -> bytes:
     return tensors.save(arrays, {"format": "voisin"})
 
 
-def unpack(data: bytes) -> Model:
+class NewerFormat(ValueError):
+    """The file is sound, but a later version of Voisin wrote it."""
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Whatever goes wrong with a file's contents is a ValueError that says so."""
     try:
-        arrays = tensors.load(data)
-        if arrays.pop("checksum").tolist() != [_checksum(arrays)]:
-            raise ValueError("its checksum does not match")
-        manifest = json.loads(arrays["manifest"].tobytes())
-        if manifest["version"] == VERSION:
-            return _read(manifest["objects"], arrays)
-    except (
-        SafetensorError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-    ) as error:
+        yield
+    except (NewerFormat, MemoryError):
+        raise
+    except Exception as error:
         raise ValueError(f"This is not a Voisin model, or it is damaged: {error}.") from error
-    raise ValueError(
-        f"This model is in format {manifest['version']}, and this version of Voisin reads format"
-        f" {VERSION}; upgrade Voisin."
-    )
+
+
+def unpack(data: bytes) -> Model:
+    arrays = tensors.load(data)
+    if arrays.pop("checksum").tolist() != [_checksum(arrays)]:
+        raise ValueError("its checksum does not match")
+    manifest = json.loads(arrays["manifest"].tobytes())
+    if manifest["version"] != VERSION:
+        raise NewerFormat(
+            f"This model is in format {manifest['version']}, and this version of Voisin reads"
+            f" format {VERSION}; upgrade Voisin."
+        )
+    return _read(manifest["objects"], arrays)
 
 
 def _read(entries: list[dict[str, Any]], arrays: dict[str, Array]) -> Model:

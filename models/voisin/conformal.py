@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from voisin import splits
 from voisin.arrays import LARGEST, Bools, Floats
+from voisin.lazy import lazy
 from voisin.local.knn import KNN, Neighbors
 from voisin.predictor import Features
 from voisin.progress import SILENT
@@ -103,7 +103,7 @@ class Sets:
 
     held_out: Scores
 
-    @cached_property
+    @lazy
     def _by_class(self) -> list[Quantiles]:
         scores = self.held_out
         return [

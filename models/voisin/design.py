@@ -51,7 +51,7 @@ def fit_design(
     numbers = tuple(table.numeric(features))
     plain = plain_metric(table, numbers, "standard")
     # From the median, so that an outlier leaves float32 its digits for the other rows.
-    axes = [replace(axis, origin=axis.fill) for axis in plain.axes if axis.kind == NUMBER]
+    axes = [replace(axis, origin=axis.fill or 0.0) for axis in plain.axes if axis.kind == NUMBER]
     axes += [Axis(axis.column, HOLE) for axis in axes if table.ranges[2, axis.column]]
     metric = Metric("standard", features, tuple(axes))
     encodings, parts = [], [metric.queries(table).points]

@@ -3,7 +3,8 @@
 import numpy as np
 
 from voisin.arrays import Array, Floats, Ints
-from voisin.kernels.hashing import add_rows, number_rows
+from voisin.kernels.hashing import number_rows
+from voisin.kernels.sums import add_rows
 
 
 class Distinct:

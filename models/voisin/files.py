@@ -23,7 +23,8 @@ def dumps(estimator: Estimator, notes: dict[str, Any] | None = None) -> bytes:
 
 def loads(data: bytes) -> Estimator:
     """The estimator that `dumps` wrote. A damaged or newer file raises ValueError."""
-    return estimator_of(archive.unpack(data))
+    with archive.reading():
+        return estimator_of(archive.unpack(data))
 
 
 def save(estimator: Estimator, path: str | PathLike[str]) -> None:

@@ -39,6 +39,8 @@ def as_frame(X: Any) -> Frame | None:
     """The columns of a data frame or a mapping; None for anything else, such as an array."""
     if isinstance(X, np.ndarray):
         return None
+    if type(X) is dict:
+        return X
     if isinstance(X, pl.DataFrame):
         return X.to_dict()
     if isinstance(X, Mapping) and not hasattr(X, "shape"):  # a sparse matrix may be a dict too
@@ -58,7 +60,7 @@ def backend_of(X: Any) -> str | None:
 def as_series(name: str, values: Any) -> pl.Series:
     """A column in any form, with NaN as null."""
     values = values if isinstance(values, pl.Series) else _convert(name, values)
-    return values.fill_nan(None) if values.dtype.is_float() else values
+    return values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
 
 
 def _convert(name: str, values: Any) -> pl.Series:
@@ -101,9 +103,12 @@ def column_type(name: str, series: pl.Series) -> ColumnType:
 
 def numbers(name: str, values: Any, type: ColumnType = "number") -> Floats:
     """Anything but a category, as floats: NaN for a hole, and days since 1970 for a date."""
-    if type != "datetime" and isinstance(values, list) and len(values) < _FEW_ROWS:
+    is_plain = isinstance(values, list) or (
+        isinstance(values, np.ndarray) and values.dtype == float
+    )
+    if is_plain and type != "datetime":
         try:
-            return np.array(values, np.float64)
+            return np.asarray(values, np.float64)
         except (TypeError, ValueError):
             pass  # the long way names the value
     series = values if isinstance(values, pl.Series) else as_series(name, values)

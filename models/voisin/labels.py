@@ -11,7 +11,7 @@ from voisin.arrays import LARGEST, Floats, Ints
 from voisin.frames import Frame
 from voisin.sample import Sample
 from voisin.settings import Label
-from voisin.table import CellError, Column, Table
+from voisin.table import CellError, Column, Table, value_ranges
 
 FILE_ORDER = "$row"
 _MOST_INDICATORS = 250_000_000  # rows × classes: 2 GB
@@ -51,6 +51,8 @@ class Labels:
 
     def usable_rows(self) -> Ints | None:
         """Those with a target and a weight above 0; None if that is all of them."""
+        if len(self.y) and not self.y.has_nulls() and self.sample_weight is None:
+            return None
         usable = self.y.is_not_null().to_numpy()
         if not usable.any():
             raise ValueError(f"The target {self.y.name!r} has no value in any row.")
@@ -86,7 +88,9 @@ class Labels:
             seen, column = self.y.unique(), Column("", "category", tuple(map(str, classes)))
             loose = {label: column.code(str(label)) % (len(classes) + 1) for label in seen}
             codes = [positions.get(label, loose[label]) for label in seen]
-            y = self.y.replace_strict(seen, pl.Series(codes, dtype=pl.Float64)).to_numpy()
+            y = self.y.replace_strict(seen, pl.Series(codes, dtype=pl.Float64)).to_numpy(
+                writable=True
+            )
         weights = None
         if self.sample_weight is not None and self.sample_weight.n_unique() > 1:
             weights = _finite(self.sample_weight)
@@ -102,8 +106,9 @@ def _refuse(series: pl.Series, wrong: np.ndarray, rule: str) -> None:
 
 
 def _finite(series: pl.Series) -> Floats:
-    values = frames.numbers(series.name, series)
-    if not -LARGEST <= values.min() <= values.max() <= LARGEST:
+    values = np.array(frames.numbers(series.name, series))  # our own, and not read-only
+    low, high, _ = value_ranges(values[:, None])[:, 0]
+    if low < -LARGEST or high > LARGEST:
         _refuse(
             series, np.abs(values) > LARGEST, f"infinity and sizes above {LARGEST:g} are refused"
         )

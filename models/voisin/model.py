@@ -1,7 +1,6 @@
 """A fitted model with all that is known of it, and the answers that it gives."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -14,6 +13,7 @@ from voisin.explanation import local_members
 from voisin.frames import Frame
 from voisin.identifiers import ColumnWarning
 from voisin.labels import Labels
+from voisin.lazy import lazy
 from voisin.local.base import LocalPredictor
 from voisin.predictor import Features, Fit
 from voisin.risk import Risk, RiskReport, Scores, choose_classes
@@ -102,30 +102,30 @@ class Model:
     notes: str = "{}"
     """JSON that whoever saved the model wanted kept with it."""
 
-    @cached_property
+    @lazy
     def required(self) -> Features:
         return self.fit.predictor.inputs()
 
-    @cached_property
+    @lazy
     def description(self) -> Description:
         return Description.of(self.fit.sample, self.source, self.required)
 
-    @cached_property
+    @lazy
     def seconds_per_row(self) -> float:
         return self.fit.predictor.seconds_per_row()
 
-    @cached_property
+    @lazy
     def labels(self) -> Array:
         return np.array(self.fit.sample.classes)
 
-    @cached_property
-    def _usual(self) -> tuple[Floats, Floats]:
+    @lazy
+    def _usual(self) -> list[list[float]]:
         """The limits beyond which a value is worth a warning. An unseen category is below."""
         table = self.fit.sample.table
         low, high, _ = np.nan_to_num(table.ranges, posinf=0.0, neginf=0.0)
         margin = (high - low) / 2
         margin[[column.type == "category" for column in table.columns]] = 0.5
-        return np.maximum(low - margin, -LARGEST), np.minimum(high + margin, LARGEST)
+        return np.clip([low - margin, high + margin], -LARGEST, LARGEST).tolist()
 
     def table(self, rows: Frame | Floats) -> tuple[Table, list[RowWarning]]:
         columns = self.fit.sample.table.columns
@@ -134,10 +134,13 @@ class Model:
             table = Table(columns, rows)
         else:
             table, holes = frames.encode(rows, columns, self.required)
-        (low, high, n_holes), (least, most) = table.ranges, self._usual
-        odd = (low < least) | (high > most) | (n_holes > 0)
-        suspects = [j for j in self.required if odd[j] or len(holes.get(j, ()))]
-        if odd.any():
+        (low, high, n_holes), (least, most) = table.ranges.tolist(), self._usual
+        suspects = [
+            j
+            for j in self.required
+            if low[j] < least[j] or high[j] > most[j] or n_holes[j] or len(holes.get(j, ()))
+        ]
+        if suspects or len(self.required) < len(columns):
             frames.check_sizes(table)
         return table, [w for j in suspects for w in self._warnings(table, j, holes.get(j))]
 
@@ -202,7 +205,7 @@ class Model:
                 threshold
             )
 
-    @cached_property
+    @lazy
     def empirical(self) -> Scores:
         if self.training_scores is not None:
             return self.training_scores
@@ -220,7 +223,7 @@ class Model:
             best_member=best.risk(threshold) if best else None,
         )
 
-    @cached_property
+    @lazy
     def diagnostics(self) -> Diagnostics:
         predictor = self.fit.predictor
         if isinstance(predictor, LocalPredictor):

@@ -3,14 +3,15 @@
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from voisin.arrays import Floats, Ints, deviation, exact_origin
+from voisin.kernels.sums import add_targets
+from voisin.lazy import lazy
 from voisin.settings import Label
-from voisin.table import Table
+from voisin.table import Table, value_ranges
 
 Value = TypeVar("Value")
 
@@ -51,33 +52,38 @@ class Sample:
         """What the summed squared error is multiplied by: ½ for class probabilities."""
         return 0.5 if self.classes else 1.0
 
-    @cached_property
+    @lazy
     def targets(self) -> Floats:
         """One column for regression, or the class indicators."""
         if self.classes is None:
             return self.y[:, None]
         return (self.y[:, None] == np.arange(len(self.classes))).astype(np.float64)
 
-    @cached_property
+    @lazy
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    @cached_property
+    @lazy
+    def _y_range(self) -> tuple[float, float]:
+        low, high, _ = value_ranges(self.y[:, None])[:, 0].tolist()
+        return low, high
+
+    @lazy
     def bounds(self) -> tuple[float, float]:
         """No average of the targets lies outside these."""
-        return (0.0, 1.0) if self.classes else (float(self.y.min()), float(self.y.max()))
+        return (0.0, 1.0) if self.classes else self._y_range
 
-    @cached_property
+    @lazy
     def origin(self) -> float:
         """What sums of the targets are measured from, so that an offset costs no precision."""
         return float(exact_origin(*np.array(self.bounds)))
 
-    @cached_property
+    @lazy
     def mean(self) -> Floats:
         mean = np.average(self.targets - self.origin, axis=0, weights=self.weights)
         return np.clip(mean + self.origin, *self.bounds)
 
-    @cached_property
+    @lazy
     def spread(self) -> float:
         """A unit for the targets: their standard deviation, or 1 if they are constant."""
         return deviation(self.targets - self.mean) or 1.0
@@ -88,6 +94,15 @@ class Sample:
         summands = np.ones((len(targets), 1 + self.n_targets))
         np.subtract(targets, self.origin, out=summands[:, 1:])
         return summands if self.weights is None else summands * self.weights[rows, None]
+
+    def sums(self, ids: Ints, n_ids: int, rows: slice = slice(None)) -> Floats:
+        """The summands of these rows, added up by id."""
+        if self.classes and not 0 <= self._y_range[0] <= self._y_range[1] < self.n_targets:
+            raise ValueError("A row's class is not among the classes.")
+        sums = np.zeros((n_ids, 1 + self.n_targets))
+        weights = np.zeros(0) if self.weights is None else self.weights[rows]
+        add_targets(ids, self.y[rows], weights, np.nan if self.classes else self.origin, sums)
+        return sums
 
     def random(self, purpose: str) -> np.random.Generator:
         """A generator for one purpose, whose draws do not depend on what else was drawn."""

@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from voisin.arrays import Floats, Ints
 from voisin.kernels.columns import column_ranges
+from voisin.lazy import lazy
 from voisin.threads import each_slice
 
 ColumnType = Literal["number", "boolean", "category", "datetime"]
 UNSEEN = -1
+_NO_RANGE = np.array([[np.inf], [-np.inf], [0.0]])
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,13 @@ class Column:
     levels: tuple[str | None, ...] = ()
     """A category's values as written, in the order of their codes. None is the empty cell."""
 
-    @cached_property
+    @lazy
     def _codes(self) -> dict[str | None, int]:
         codes = {level: code for code, level in enumerate(self.levels)}
         spelled = [codes[marker] for marker in ("NA", "#N/A") if marker in codes]
         return {None: spelled[0], **codes} if spelled else codes
 
-    @cached_property
+    @lazy
     def _loose_codes(self) -> dict[str, int]:
         matches = defaultdict(list)
         for code, level in enumerate(self.levels):
@@ -67,24 +68,18 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
-    @cached_property
+    @lazy
     def positions(self) -> dict[str, int]:
         return {column.name: j for j, column in enumerate(self.columns)}
 
-    @cached_property
+    @lazy
     def ranges(self) -> Floats:
         """Three rows: each column's least value, its greatest, and its number of holes."""
+        return value_ranges(self.values)
 
-        def measure(rows: slice) -> Floats:
-            out = np.zeros((3, len(self.columns)))
-            out[0], out[1] = np.inf, -np.inf
-            column_ranges(self.values[rows], out)
-            return out
-
-        parts = np.array(each_slice(measure, len(self), 1 << 18))
-        if len(parts) == 1:
-            return parts[0]
-        return np.array([parts[:, 0].min(0), parts[:, 1].max(0), parts[:, 2].sum(0)])
+    @lazy
+    def has_holes(self) -> bool:
+        return any(self.ranges[2].tolist())
 
     def take(self, rows: Ints | slice) -> "Table":
         values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0)
@@ -112,10 +107,39 @@ class Table:
         return Table(tuple(columns), values)
 
 
+def value_ranges(values: Floats) -> Floats:
+    """Three rows: each column's least value, its greatest, and its number of NaN."""
+    n_rows, width = values.shape
+
+    def measure(block: Floats) -> Floats:
+        out = _NO_RANGE.repeat(block.shape[1], axis=1)
+        column_ranges(block, out[0], out[1], out[2])
+        return out
+
+    if n_rows < 1024:
+        return measure(values)
+    # Rows laid side by side give the loop over a narrow table's columns enough to vectorise.
+    abreast = max(1, 256 // width)
+    whole = n_rows // abreast * abreast
+    wide = values[:whole].reshape(-1, abreast * width)
+    parts = each_slice(lambda rows: measure(wide[rows]), len(wide), 4096)
+    low, high, holes = np.hstack([*parts, measure(values[whole:])]).reshape(3, -1, width)
+    return np.array([low.min(axis=0), high.max(axis=0), holes.sum(axis=0)])
+
+
 def medians(values: Floats) -> Floats:
     """Each column's median over the values that it has, or 0 when it has none."""
-    present = [column[~np.isnan(column)] for column in values.T]
-    return np.array([np.median(column) if len(column) else 0.0 for column in present])
+
+    def median(column: Floats) -> float:
+        present = column[~np.isnan(column)]
+        if not len(present):
+            return 0.0
+        # NumPy selects one place several times faster than the two that its own median asks for.
+        middle = len(present) // 2
+        present.partition(middle)
+        return float(present[middle] + present[: (len(present) + 1) // 2].max()) / 2
+
+    return np.array([median(column) for column in values.T])
 
 
 class CellError(ValueError):

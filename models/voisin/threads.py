@@ -43,6 +43,8 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
 
 def each_slice(work: Callable[[slice], Result], n: int, size: int) -> list[Result]:
     """Apply `work` to consecutive slices of `range(n)`, of at most `size` each."""
+    if 0 < n <= size:
+        return [work(slice(0, n))]
     return each(work, [slice(start, min(start + size, n)) for start in range(0, n, size)])
 
 

@@ -1,8 +1,16 @@
+import json
 from datetime import date
 
 import pytest
 
-from voisin_service.tables import Concat, DatasetReference, TableError, read_table
+from voisin_service.tables import (
+    Concat,
+    DatasetReference,
+    Expected,
+    TableError,
+    read_ready,
+    read_table,
+)
 
 
 @pytest.mark.parametrize(
@@ -72,3 +80,32 @@ def test_references_are_handed_to_the_caller():
 def test_refusals_name_the_cause(body, message):
     with pytest.raises(TableError, match=message):
         read_table(body)
+
+
+NUMBERS = Expected({"a": "number", "b": "number"}, frozenset("ab"))
+
+
+@pytest.mark.parametrize("copies", [1, 2000])
+@pytest.mark.parametrize("form", ["lists", "columns", "records"])
+def test_ready_rows_are_what_the_reader_gives(form, copies):
+    rows = [[1, 2.5], [-3e20, 4]] * copies
+    body = {
+        "lists": {"rows": rows},
+        "columns": {"columns": {"b": [row[1] for row in rows], "a": [row[0] for row in rows]}},
+        "records": [{"b": b, "a": a} for a, b in rows],
+    }[form]
+    data = json.dumps(body).encode()
+    ready = read_ready(data, NUMBERS)
+    if form == "records" and copies > 1:
+        assert ready is None
+    else:
+        expected = read_table(data, expected=NUMBERS).frame.to_dict(as_series=False)
+        assert {name: list(values) for name, values in ready.items()} == expected
+
+
+@pytest.mark.parametrize(
+    "odd", [[[1], [2, 3, 4]], [[[1], 2]], [[1, None]], [[True, 2]], [["1", 2]], [1, 2], [{"a": 1}]]
+)
+def test_a_large_body_with_an_odd_row_is_left_to_the_reader(odd):
+    data = json.dumps({"rows": [[1, 2]] * 2000 + odd}).encode()
+    assert read_ready(data, NUMBERS) is None

@@ -1,14 +1,18 @@
 """Least squares over the simplex, with a certificate."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import lapack
 
 from voisin.arrays import LARGEST, Floats, Ints, power_of_two
 from voisin.kernels.simplex import nonnegative_minimum, tolerance
+from voisin.threads import each_slice, single_threaded_blas
 
 _FIRST_BATCH = 48
+_BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,31 @@ def simplex_least_squares(F: ArrayLike, y: ArrayLike) -> SimplexSolution:
             f"F must be (n_rows, n_members) and y (n_rows,); got {F.shape}, {y.shape}."
         )
     with np.errstate(invalid="ignore", over="ignore"):
-        return Residuals((F - y[:, None]).T).minimum()
+        is_tall = 8 * F.shape[1] < len(y) and F.shape[1] <= 512
+        matrix = _square_root(F, y) if is_tall else None
+        return Residuals((F - y[:, None]).T if matrix is None else matrix, len(y)).minimum()
+
+
+def _square_root(F: Floats, y: Floats) -> Floats | None:
+    """A small matrix whose rows have the residuals' inner products; None if those overflow."""
+
+    def products(rows: slice) -> Floats:
+        gram, block = np.zeros((F.shape[1],) * 2), np.empty((_BLOCK_ROWS, F.shape[1]), order=order)
+        with np.errstate(invalid="ignore", over="ignore"):
+            for start in range(rows.start, rows.stop, _BLOCK_ROWS):
+                part = slice(start, min(start + _BLOCK_ROWS, rows.stop))
+                residuals = np.subtract(F[part], y[part, None], out=block[: part.stop - start])
+                gram += residuals.T @ residuals
+        return gram
+
+    order: Literal["C", "F"] = "F" if F.flags.f_contiguous else "C"
+    with single_threaded_blas():
+        gram = np.sum(each_slice(products, len(y), max(4 * _BLOCK_ROWS, len(y) // 16 + 1)), axis=0)
+        norms = np.sqrt(gram.diagonal())
+        if not 1e-100 < norms.min() <= norms.max() < 1e100:
+            return None
+        factor, pivots, rank, _ = lapack.dpstrf(gram / norms / norms[:, None], 1e-15, lower=True)
+    return np.tril(factor)[np.argsort(pivots), :rank] * norms[:, None]
 
 
 class Residuals:
@@ -88,12 +116,12 @@ class Residuals:
         With columns of unit length and c_j = least norm / norm j, the non-negative u that
         minimises ‖Ru‖² + (c·u − 1)² gives the weights c_j u_j / c·u.
         """
-        n_members, n_rows = self.matrix.shape
+        n_members = len(self.matrix)
         best = int(self.norms.argmin())
         if self.norms[best] == 0:
             return self.certify(np.eye(1, n_members, best)[0])
         c, u = self.norms[best] / self.norms, np.zeros(n_members)
-        everything = n_members <= min(256, max(_FIRST_BATCH, n_rows // 4))
+        everything = n_members <= 256
         working = _WorkingSet(self.matrix, self.norms, c)
         working.update(np.arange(n_members) if everything else np.array([best]), u)
         while True:

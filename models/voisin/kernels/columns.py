@@ -8,6 +8,7 @@ from voisin.arrays import LARGEST, Floats, Ints
 from voisin.kernels.jit import inlined, kernel
 
 NUMBER, HOLE, CATEGORY = range(3)
+_RUN = 256
 
 
 class Axes(NamedTuple):
@@ -23,18 +24,14 @@ class Axes(NamedTuple):
 
 
 @kernel
-def column_ranges(values: Floats, out: Floats) -> None:
-    """Write each column's least and greatest value, and its number of NaN, in three rows."""
-    for start in range(0, len(values), 512):
+def column_ranges(values: Floats, low: Floats, high: Floats, holes: Floats) -> None:
+    """Update each column's least and greatest value, and its number of NaN."""
+    for i in range(len(values)):
         for j in range(values.shape[1]):
-            low, high, holes = out[0, j], out[1, j], 0
-            for i in range(start, min(start + 512, len(values))):
-                value = values[np.uint64(i), j]
-                low = value if value < low else low
-                high = value if value > high else high
-                holes += value != value
-            out[0, j], out[1, j] = low, high
-            out[2, j] += holes
+            value = values[i, j]
+            low[j] = value if value < low[j] else low[j]
+            high[j] = value if value > high[j] else high[j]
+            holes[j] += value != value
 
 
 @inlined
@@ -51,42 +48,62 @@ def _curve(knots: Floats, start: int, stop: int, value: float) -> float:
 
 
 @inlined
-def coordinate(axes: Axes, a: int, values: Floats, i: int) -> float:
-    """The coordinate of a row before its origin and scale."""
-    value: float = values[i, axes.columns[a]]
-    if axes.kinds[a] == HOLE:
-        return 1.0 if value != value else 0.0
-    if value != value:
-        value = axes.fills[a]
+def _coordinates(axes: Axes, a: int, values: Floats, start: int, out: Floats) -> int:
+    """Fill `out` with one coordinate, before its origin and scale, of the rows from `start`.
+
+    Returns how many there are. Short runs stay in cache, and each loop over one vectorises.
+    """
+    size, column, fill = min(len(out), len(values) - start), axes.columns[a], axes.fills[a]
+    for i in range(size):
+        out[i] = values[np.uint64(start + i), np.uint64(column)]
+    is_hole = axes.kinds[a] == HOLE
+    for i in range(size):
+        missing = out[i] != out[i]
+        out[i] = (1.0 if missing else 0.0) if is_hole else (fill if missing else out[i])
     if axes.knot_starts[a] < axes.knot_starts[a + 1]:
-        value = _curve(axes.knots, axes.knot_starts[a], axes.knot_starts[a + 1], value)
-    return value
+        for i in range(size):
+            out[i] = _curve(axes.knots, axes.knot_starts[a], axes.knot_starts[a + 1], out[i])
+    return size
 
 
 @kernel
 def embed(axes: Axes, values: Floats, points: Floats, slack: Floats) -> None:
     """Write the rows' coordinates in the last columns of `points`, and the rounding they carry."""
     first = points.shape[1] - len(axes.columns)
-    for i in range(len(values)):
-        norm = 0.0
+    run, norms = np.empty(_RUN), np.empty(_RUN)
+    for start in range(0, len(values), _RUN):
+        norms[:] = 0.0
         for a in range(len(axes.columns)):
-            value = coordinate(axes, a, values, i)
-            scaled = (value - axes.origins[a]) / axes.scales[a]
-            points[i, first + a] = min(max(scaled, -LARGEST), LARGEST)
-            if axes.kinds[a] == NUMBER:
-                norm += min(abs(value / axes.scales[a]), LARGEST) ** 2
-        slack[i] = 2e-15 * np.sqrt(norm)
+            size = _coordinates(axes, a, values, start, run)
+            origin, scale, counts = axes.origins[a], axes.scales[a], axes.kinds[a] == NUMBER
+            for i in range(size):
+                norms[i] += counts * min(abs(run[i] / scale), LARGEST) ** 2
+                run[i] = min(max((run[i] - origin) / scale, -LARGEST), LARGEST)
+            for i in range(size):
+                points[np.uint64(start + i), np.uint64(first + a)] = run[i]
+        for i in range(min(_RUN, len(values) - start)):
+            slack[np.uint64(start + i)] = 2e-15 * np.sqrt(norms[i])
+
+
+class Digits(NamedTuple):
+    """How the axes' cells are packed, as the digits of a few whole numbers."""
+
+    words: Ints  # the number that each axis goes into
+    places: Floats  # what its cell is multiplied by there
+    lows: Floats  # cells outside these limits are all empty, and count as the nearest limit
+    highs: Floats
 
 
 @kernel
-def grid_cells(axes: Axes, values: Floats, widths: Floats, cells: Floats) -> None:
-    """The cell of each row on each axis: `floor(coordinate / width)`, exact at decimal edges."""
-    for a in range(len(axes.columns)):
-        for i in range(len(values)):
-            cells[i, a] = coordinate(axes, a, values, i)
-    for i in range(len(values)):
+def grid_cells(axes: Axes, values: Floats, widths: Floats, digits: Digits, keys: Floats) -> None:
+    """Add each row's cells, `floor(coordinate / width)`, to `keys`, which has a row a word."""
+    run = np.empty(_RUN)
+    for start in range(0, len(values), _RUN):
         for a in range(len(widths)):
-            position = min(max(cells[i, a] / widths[a], -1e300), 1e300)
-            edge = np.rint(position)
-            on_edge = abs(position - edge) <= 1e-15 * abs(position)
-            cells[i, a] = edge if on_edge else np.floor(position)
+            word, width = keys[digits.words[a], start:], widths[a]
+            place, low, high = digits.places[a], digits.lows[a], digits.highs[a]
+            for i in range(_coordinates(axes, a, values, start, run)):
+                position = min(max(run[i] / width, low), high)
+                edge = np.rint(position)
+                on_edge = abs(position - edge) <= 1e-15 * abs(position)  # as 0.3 is, at width 0.1
+                word[i] += (edge if on_edge else np.floor(position)) * place

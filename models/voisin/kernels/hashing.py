@@ -11,13 +11,33 @@ _ID_MASK = (1 << _ID_BITS) - 1
 
 
 @inlined
-def _hash(rows: Floats, i: int) -> int:
-    code = np.uint64(0)
+def _hash(rows: Floats, codes: Ints) -> None:
+    """Column by column, so that the loop over the rows vectorises."""
     for j in range(rows.shape[1]):
-        bits = np.float64(rows[i, j] + 0.0).view(np.uint64)  # adding 0.0 turns −0.0 into 0.0
-        code = (code ^ bits ^ (bits >> np.uint64(32))) * _MIXER
-        code ^= code >> np.uint64(29)
-    return np.int64((code * _MIXER) >> np.uint64(1))  # type: ignore[return-value]
+        for i in range(len(rows)):
+            bits = np.float64(rows[i, j] + 0.0).view(np.uint64)  # adding 0.0 turns −0.0 into 0.0
+            code = (np.uint64(codes[i]) ^ bits ^ (bits >> np.uint64(32))) * _MIXER
+            codes[i] = ((code ^ (code >> np.uint64(29))) * _MIXER) >> np.uint64(1)
+
+
+@inlined
+def _same(keys: Floats, key: int, rows: Floats, i: int) -> bool:
+    j = 0
+    while j < rows.shape[1] and keys[key, j] == rows[i, j]:
+        j += 1
+    return j == rows.shape[1]
+
+
+@inlined
+def _probe(slots: Ints, stamp: int, keys: Floats, rows: Floats, i: int) -> np.uint64:
+    """The slot that holds this row, or else the free one where it belongs."""
+    at = stamp
+    while True:
+        place = np.uint64(at & (len(slots) - 1))
+        slot = slots[place]
+        if not slot or (slot >> _ID_BITS == stamp and _same(keys, (slot & _ID_MASK) - 1, rows, i)):
+            return place
+        at += 1
 
 
 @kernel
@@ -27,32 +47,17 @@ def number_rows(rows: Floats, slots: Ints, keys: Floats, n_keys: int, add: bool,
     With `add`, a new row becomes the next key; the caller leaves room for them all. A slot
     holds the top of its key's hash and its id plus one, so that few probes touch `keys`.
     """
-    last = len(slots) - 1
+    ids[:] = 0
     # Hashing first leaves the second loop short enough for its cache misses to overlap.
-    for i in range(len(rows)):
-        ids[i] = _hash(rows, i)
+    for start in range(0, len(rows), 512):
+        _hash(rows[start : start + 512], ids[start : start + 512])
     for i in range(len(rows)):
         stamp = ids[i] >> _ID_BITS
-        at, found = stamp & last, -1
-        while slots[at] and found < 0:
-            if slots[at] >> _ID_BITS == stamp:
-                key, same = (slots[at] & _ID_MASK) - 1, True
-                for j in range(rows.shape[1]):
-                    same &= keys[key, j] == rows[i, j]
-                found = key if same else -1
-            at = (at + 1) & last
-        if found < 0 and add:
-            found, n_keys = n_keys, n_keys + 1
-            slots[at] = stamp << _ID_BITS | n_keys
+        at = _probe(slots, stamp, keys, rows, i)
+        if add and not slots[at]:
             for j in range(rows.shape[1]):
-                keys[found, j] = rows[i, j]
-        ids[i] = found
+                keys[n_keys, j] = rows[i, j]
+            n_keys += 1
+            slots[at] = stamp << _ID_BITS | n_keys
+        ids[i] = (slots[at] & _ID_MASK) - 1
     return n_keys
-
-
-@kernel
-def add_rows(ids: Ints, values: Floats, sums: Floats) -> None:
-    """Add each row of `values` to the row of `sums` that its id names."""
-    for i in range(len(ids)):
-        for c in range(values.shape[1]):
-            sums[ids[i], c] += values[i, c]

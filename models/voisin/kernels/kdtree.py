@@ -29,7 +29,8 @@ from voisin.kernels.lanes import (
 
 class Tree(NamedTuple):
     points: Floats  # (blocks, features, 32); the padding of the last block is at infinity
-    caps: Floats  # (features,); the first feature has none, so that the padding is out of reach
+    caps: Floats  # (features,)
+    n_numbers: int  # these come first; there is always one, so that the padding is out of reach
     boxes: Floats  # (nodes, 2 * features, 32): lows, then highs
     levels: Ints  # the first node of each level, from the bottom up; the last one is the root
     tags: Floats  # (blocks, 2, 32): each point's group and time, or no blocks at all
@@ -45,12 +46,12 @@ class Queries(NamedTuple):
 def block_distances(tree: Tree, block: int, queries: Queries, q: int) -> Lanes:
     """Squared distances from a query to a block, infinite for the points that it may not see."""
     squares = splat(0.0)
-    for j in range(len(tree.caps)):
+    for j in range(tree.n_numbers):
         gap = load(tree.points, (block, j)) - queries.points[q, j]
-        if tree.caps[j] < np.inf:
-            squares += minimum(gap * gap, tree.caps[j])
-        else:
-            squares += gap * gap
+        squares += gap * gap
+    for j in range(tree.n_numbers, len(tree.caps)):
+        gap = load(tree.points, (block, j)) - queries.points[q, j]
+        squares += minimum(gap * gap, tree.caps[j])
     if len(tree.tags):
         other = load(tree.tags, (block, 0)) != queries.tags[q, 0]
         earlier = load(tree.tags, (block, 1)) < queries.tags[q, 1]
@@ -78,27 +79,30 @@ def tie_margin(distance: float, slack: float) -> float:
 
 
 @kernel
-def arrange(points: Floats, caps: Floats, order: Ints, smallest: int) -> None:
-    """Put `order` in k-d order, down to runs of `smallest` points (a power of 32)."""
+def arrange(points: Floats, caps: Floats, order: Ints, once: bool) -> int:
+    """Put `order` in k-d order; or, with `once`, only cut it in two and return where."""
     keys = np.empty(len(order))
     spreads = np.empty(len(caps))
     pending = [(0, len(order))]
     while pending:
         start, stop = pending.pop()
         size = stop - start
-        if size <= smallest:
+        if size <= LANES:
             continue
-        unit = smallest
+        unit = LANES
         while unit * LANES < size:
             unit *= LANES
         # Cutting between whole children keeps every node a box of the k-d subdivision.
         middle = start + (size + unit - 1) // unit // 2 * unit
-        axis = _widest(points, caps, order, start, stop, spreads)
-        for i in range(start, stop):
-            keys[i] = points[order[i], axis]
+        axis = np.uint64(_widest(points, caps, order, start, stop, spreads))
+        for i in range(np.uint64(start), np.uint64(stop)):
+            keys[i] = points[np.uint64(order[i]), axis]
         _select(keys, order, start, stop, middle)
+        if once:
+            return middle
         pending.append((middle, stop))
         pending.append((start, middle))
+    return 0
 
 
 @inlined
@@ -153,9 +157,11 @@ def _partition(keys: Floats, order: Ints, start: int, stop: int, pivot: float) -
 @kernel
 def fill_blocks(rows: Floats, order: Ints, blocks: Floats) -> None:
     """Copy `rows[order]` into blocks of 32, column by column."""
-    for i in range(len(order)):
+    for start in range(0, len(order), LANES):
         for j in range(rows.shape[1]):
-            blocks[i // LANES, j, i % LANES] = rows[order[i], j]
+            for lane in range(min(LANES, len(order) - start)):
+                row = np.uint64(order[np.uint64(start + lane)])
+                blocks[np.uint64(start // LANES), j, lane] = rows[row, j]
 
 
 @kernel

@@ -26,6 +26,7 @@ _SERIES = (
     0.6931471805599462,
     1.0,
 )
+_EVEN, _ODD = _SERIES[2::2], _SERIES[3::2]
 
 
 class Window(NamedTuple):
@@ -44,23 +45,32 @@ def decay(lanes: Lanes, rate: float) -> Lanes:
     power = lanes * (-rate * _LOG2_E)
     whole = power + _ROUNDER
     fraction = power - (whole - _ROUNDER)
-    value = splat(_SERIES[0])
-    for coefficient in _SERIES[1:]:
-        value = value * fraction + coefficient
-    return times_power(value, whole)
+    # Even and odd powers apart: two short chains of products overlap where one long one waits.
+    square = fraction * fraction
+    even, odd = splat(_SERIES[0]), splat(_SERIES[1])
+    for coefficient in _EVEN:
+        even = even * square + coefficient
+    for coefficient in _ODD:
+        odd = odd * square + coefficient
+    return times_power(odd * fraction + even, whole)
 
 
 @inlined
-def weigh(window: Window, q: int, b: int, squares: Lanes) -> Lanes:
-    """The kernel's weights for query q at bandwidth b."""
-    if window.profile == GAUSSIAN:
+def placed(window: Window, q: int, b: int) -> tuple[float, float, float, float]:
+    """What `weigh` needs of query q at bandwidth b, read once for a whole loop."""
+    return window.rates[b], window.nearest[q], window.tied[q], window.limits[q, b]
+
+
+@inlined
+def weigh(profile: int, place: tuple[float, float, float, float], squares: Lanes) -> Lanes:
+    rate, nearest, tied, limit = place
+    if profile == GAUSSIAN:
         # Shifting by the nearest row keeps one weight at 1, so far queries avoid 0/0.
-        excess = where(window.tied[q] < squares, squares - window.nearest[q], 0.0)
-        weights = decay(excess, window.rates[b])
-    elif window.profile == EPANECHNIKOV:
-        weights = 1.0 - squares * window.rates[b]
+        weights = decay(where(tied < squares, squares - nearest, 0.0), rate)
+    elif profile == EPANECHNIKOV:
+        weights = 1.0 - squares * rate
     else:
-        scaled = squares * window.rates[b]
+        scaled = squares * rate
         weights = 1.0 - scaled * root(scaled)
         weights = weights * weights * weights
-    return where(squares <= window.limits[q, b], weights, 0.0)
+    return where(squares <= limit, weights, 0.0)

@@ -8,7 +8,7 @@ from voisin.arrays import Floats
 from voisin.kernels.jit import inlined, kernel
 from voisin.kernels.kdtree import Queries, Tree, block_distances, box_distances
 from voisin.kernels.lanes import LANES, first_lane, load, splat, store, total
-from voisin.kernels.profiles import Window, weigh
+from voisin.kernels.profiles import GAUSSIAN, Window, placed, weigh
 
 
 class Summands(NamedTuple):
@@ -19,6 +19,7 @@ class Summands(NamedTuple):
 
 # Rows of the scratch array, each with one vector for each block of the node in hand.
 SQUARES, WEIGHTS, PRODUCTS, CENTRED = range(4)
+_HALVES = (0x0000FFFF, 0xFFFF0000)
 
 
 @inlined
@@ -32,17 +33,23 @@ def _dot(scratch: Floats, row: int, blocks: Floats, first: int, column: int, mas
 
 
 @inlined
-def _weigh_blocks(window: Window, q: int, b: int, mask: int, scratch: Floats) -> int:
-    """Weigh the blocks of the mask, and return the mask of those with a row in reach."""
+def _in_reach(scratch: Floats, mask: int, limit: float) -> int:
+    """Those blocks of the mask that have a row within the limit."""
     reached = 0
     while mask:
         lane = first_lane(mask)
         mask &= mask - 1
-        squares = load(scratch, (SQUARES, lane))
-        if squares <= window.limits[q, b]:
-            store(scratch, (WEIGHTS, lane), weigh(window, q, b, squares))
-            reached |= 1 << lane
+        reached |= ((load(scratch, (SQUARES, lane)) <= limit) != 0) << lane
     return reached
+
+
+@inlined
+def _weigh_blocks(profile: int, window: Window, q: int, b: int, mask: int, scratch: Floats) -> None:
+    place = placed(window, q, b)
+    while mask:
+        lane = first_lane(mask)
+        mask &= mask - 1
+        store(scratch, (WEIGHTS, lane), weigh(profile, place, load(scratch, (SQUARES, lane))))
 
 
 @inlined
@@ -71,9 +78,10 @@ def _add_moments(
 
 
 @inlined
-def _add_node(
+def _add_blocks(
     tree: Tree,
-    node: int,
+    first: int,
+    mask: int,
     summands: Summands,
     queries: Queries,
     q: int,
@@ -81,16 +89,20 @@ def _add_node(
     scratch: Floats,
     out: Floats,
 ) -> None:
-    widest, first = len(window.rates) - 1, node * LANES
-    mask = remaining = box_distances(tree, node, queries, q) <= window.limits[q, widest]
+    """Add to a query's sums the blocks that the mask picks, counting from `first`."""
+    remaining = mask
     while remaining:
         lane = first_lane(remaining)
         remaining &= remaining - 1
         store(scratch, (SQUARES, lane), block_distances(tree, first + lane, queries, q))
-    for b in range(widest, -1, -1):
-        mask = _weigh_blocks(window, q, b, mask, scratch)
+    for b in range(len(window.rates) - 1, -1, -1):
+        mask = _in_reach(scratch, mask, window.limits[q, b])
         if not mask:
             return
+        if window.profile == GAUSSIAN:  # in a loop of its own, its constants stay in registers
+            _weigh_blocks(GAUSSIAN, window, q, b, mask, scratch)
+        else:
+            _weigh_blocks(window.profile, window, q, b, mask, scratch)
         for v in range(summands.values.shape[1]):
             out[q, b, 0, v] += _dot(scratch, WEIGHTS, summands.values, first, v, mask)
         _add_moments(summands, first, q, b, mask, scratch, out)
@@ -102,22 +114,32 @@ def kernel_sums(
 ) -> None:
     """Fill `out`, of shape (queries, bandwidths, 1 + slopes, values + slopes).
 
-    All the queries take a node in turn, while it is in cache.
+    All the queries take half a node in turn, while it is in the fastest cache.
     """
-    masks = np.empty(len(queries.points), np.int64)
-    n_nodes = tree.levels[1]
+    n_queries, n_nodes, widest = len(queries.points), tree.levels[1], len(window.rates) - 1
+    nodes, blocks = np.empty(n_queries, np.int64), np.empty(n_queries, np.int64)  # masks
     for node in range(n_nodes):
-        if node % LANES == 0:
-            for q in range(len(masks)):
-                squares = box_distances(tree, n_nodes + node // LANES, queries, q)
-                masks[q] = squares <= window.limits[q, len(window.rates) - 1]
-        for q in range(len(masks)):
-            if masks[q] >> (node % LANES) & 1:
-                _add_node(tree, node, summands, queries, q, window, scratch, out)
+        for q in range(n_queries):
+            limit = window.limits[q, widest]
+            if node % LANES == 0:
+                nodes[q] = box_distances(tree, n_nodes + node // LANES, queries, q) <= limit
+            is_near = nodes[q] >> (node % LANES) & 1
+            blocks[q] = box_distances(tree, node, queries, q) <= limit if is_near else 0
+        for half in _HALVES:
+            for q in range(n_queries):
+                mask = blocks[q] & half
+                if mask:
+                    _add_blocks(
+                        tree, node * LANES, mask, summands, queries, q, window, scratch, out
+                    )
 
 
 @kernel
 def kernel_weights(tree: Tree, queries: Queries, window: Window, out: Floats) -> None:
     """The weight of every point, by blocks, for the first query and the first bandwidth."""
     for block in range(len(out)):
-        store(out, (block,), weigh(window, 0, 0, block_distances(tree, block, queries, 0)))
+        store(
+            out,
+            (block,),
+            weigh(window.profile, placed(window, 0, 0), block_distances(tree, block, queries, 0)),
+        )

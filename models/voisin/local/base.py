@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from voisin.arrays import Floats
+from voisin.kernels.sums import divide_sums
 from voisin.local.metric import Metric, Scaling, plain_metric
 from voisin.local.scales import learned_metric
 from voisin.local.space import Space
@@ -96,11 +97,8 @@ def fallback(sample: Sample, on_empty: str) -> Floats:
 
 def averages(sums: Floats, sample: Sample, on_empty: str = "mean") -> Estimate:
     """Divide summed targets by their summed weights, which come first."""
-    (empty,) = (sums[:, 0] <= 0).nonzero()
-    sums[empty, 0] = 1.0
-    values = sums[:, 1:] / sums[:, :1] + sample.origin
-    # Rounding must not push an average past the values averaged.
-    np.minimum(np.maximum(values, sample.bounds[0], out=values), sample.bounds[1], out=values)
+    values, empty = np.empty((len(sums), sums.shape[1] - 1)), np.empty(len(sums), np.int64)
+    empty = empty[: divide_sums(sums, sample.origin, *sample.bounds, values, empty)]
     if len(empty):
         values[empty] = fallback(sample, on_empty)
     return Estimate(values, empty)

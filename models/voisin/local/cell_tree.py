@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 from voisin import splits
 from voisin.arrays import Floats
 from voisin.design import Design, as_float32, fit_design
-from voisin.kernels.hashing import add_rows
+from voisin.kernels.sums import add_rows
 from voisin.kernels.trees import prune, sum_upwards
 from voisin.local.cells import Cells
 from voisin.local.tuning import TuningCurve, smoothest_best
@@ -30,8 +30,9 @@ class Boxes(Cells):
     design: Design
     tree: Trees
 
-    def keys(self, table: Table) -> Floats:
-        return self.tree.leaves(as_float32(self.design.matrix(table)))[:, None].astype(np.float64)
+    def keys(self, table: Table, rows: slice) -> Floats:
+        matrix = as_float32(self.design.matrix(table.take(rows)))
+        return self.tree.leaves(matrix)[:, None].astype(np.float64)
 
 
 class _Grown:

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from voisin.arrays import Floats
 from voisin.distinct import Distinct
-from voisin.kernels.columns import CATEGORY, NUMBER, grid_cells
+from voisin.kernels.columns import CATEGORY, NUMBER, Digits, grid_cells
+from voisin.lazy import lazy
 from voisin.local.metric import Metric
 from voisin.local.tuning import TuningCurve, geometric_grid, refine, smoothest_best
 from voisin.sample import Sample
@@ -19,16 +19,17 @@ from voisin.threads import each
 
 class Cells(ABC):
     @abstractmethod
-    def keys(self, table: Table) -> Floats:
-        """A matrix in which two rows are equal when they lie in the same cell."""
+    def keys(self, table: Table, rows: slice) -> Floats:
+        """For these rows, a matrix in which two rows are equal when they lie in the same cell."""
 
 
 @dataclass(frozen=True, eq=False)
 class Grid(Cells):
     metric: Metric
     width: float
+    training: Table
 
-    @cached_property
+    @lazy
     def _widths(self) -> Floats:
         axes = self.metric.packed
         with np.errstate(over="ignore", under="ignore"):
@@ -38,10 +39,33 @@ class Grid(Cells):
         # A learned scale can put all the levels of a useless category within one width.
         return np.where(axes.kinds == NUMBER, widths, np.where(widths > 1, np.inf, 1.0))
 
-    def keys(self, table: Table) -> Floats:
-        cells = np.empty((len(table), len(self._widths)))
-        grid_cells(self.metric.packed, self.metric.values(table), self._widths, cells)
-        return cells
+    @lazy
+    def _digits(self) -> Digits:
+        """Few keys are quicker to hash than many cells, and a float holds 53 bits of them."""
+        n_axes = len(self._widths)
+        extremes = Table(self.training.columns, np.nan_to_num(self.training.ranges[:2]))
+        far = np.full(n_axes, 1e300)
+        lows, highs = self._words(
+            extremes, slice(2), Digits(np.arange(n_axes), far / far, -far, far)
+        )
+        lows, highs = lows - 2, highs + 2  # an empty cell or two on each side, and a hole's 0 or 1
+        words, places, word, place = np.zeros(n_axes, np.int64), np.ones(n_axes), 0, 1.0
+        for a, size in enumerate(np.maximum(-lows, highs).tolist()):
+            if place * size > 2.0**50:
+                word, place = word + (a > 0), 1.0
+            if size > 2.0**50:  # too large to step over an empty cell
+                lows[a], highs[a] = -far[a], far[a]
+            words[a], places[a], place = word, place, place * (2 * size + 1)
+        return Digits(words, places, lows, highs)
+
+    def _words(self, table: Table, rows: slice, digits: Digits) -> Floats:
+        values = table.values[rows]
+        words = np.zeros((digits.words[-1] + 1 if len(digits.words) else 0, len(values)))
+        grid_cells(self.metric.axes_for(table), values, self._widths, digits, words)
+        return words.T
+
+    def keys(self, table: Table, rows: slice) -> Floats:
+        return self._words(table, rows, self._digits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +79,11 @@ class Edges(Cells):
         names = [table.columns[axis.column].name for axis in metric.axes]
         return cls(metric, tuple(np.array(edges.get(name, []), float) for name in names))
 
-    def keys(self, table: Table) -> Floats:
-        cells = np.empty((len(table), len(self.edges)))
+    def keys(self, table: Table, rows: slice) -> Floats:
+        fills, block = self.metric.axes_for(table).fills, table.values[rows]
+        cells = np.empty((len(block), len(self.edges)))
         for a, (axis, edges) in enumerate(zip(self.metric.axes, self.edges, strict=True)):
-            values = np.nan_to_num(table.values[:, axis.column], nan=axis.fill)
+            values = np.nan_to_num(block[:, axis.column], nan=fills[a])
             # A value within a few rounding errors of an edge is on it.
             lowered = (edges - 1e-15 * np.abs(edges)) * axis.scale
             cells[:, a] = values if axis.kind == CATEGORY else lowered.searchsorted(values, "right")
@@ -71,7 +96,8 @@ def choose_width(metric: Metric, sample: Sample, empty: Floats) -> tuple[float, 
     weights, truth = sample.row_weights[rows], sample.targets[rows] - sample.origin
 
     def risk(width: float) -> float:
-        sums = _sums_in_sight(Distinct(Grid(metric, width).keys(sample.table)), sample)[rows]
+        keys = Grid(metric, width, sample.table).keys(sample.table, slice(None))
+        sums = _sums_in_sight(Distinct(keys), sample)[rows]
         means = np.tile(empty - sample.origin, (len(rows), 1))
         np.divide(sums[:, 1:], sums[:, :1], out=means, where=sums[:, :1] > 0)
         losses = ((means - truth) ** 2).sum(axis=1) * sample.loss_factor

@@ -1,7 +1,6 @@
 """The search index over a set of points: duplicates merged, in a tree, with an optional screen."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +11,8 @@ from voisin.kernels import kdtree
 from voisin.kernels.kdtree import Queries, Tree
 from voisin.kernels.lanes import LANES, aligned
 from voisin.kernels.nearest import OVERFLOW, Found, Screen, scan, walk
-from voisin.threads import N_THREADS, each_slice
+from voisin.lazy import lazy
+from voisin.threads import N_THREADS, each, each_slice
 
 Result = TypeVar("Result")
 
@@ -20,13 +20,14 @@ _FOUND_CELLS = 1 << 19  # neighbours that one thread holds at a time
 _SCREEN_TILE = 256  # queries that share one pass over the screen
 # Measuring a block exactly costs about this many screenings of it.
 _EXACT_COST = 12
-_NO_COUNTS = np.zeros(0, np.int64)
+_NO_COUNTS: Ints = np.zeros(0, np.int64)
 NO_TAGS = np.zeros((0, 2))
 
 
 def take_queries(queries: Queries, rows: Ints | slice) -> Queries:
     tags = queries.tags[rows] if len(queries.tags) else NO_TAGS
-    return Queries(queries.points[rows], queries.slack[rows], tags)
+    points = queries.points[rows] if isinstance(rows, slice) else queries.points.take(rows, axis=0)
+    return Queries(points, queries.slack[rows], tags)
 
 
 class Index:
@@ -37,19 +38,23 @@ class Index:
     """
 
     def __init__(self, rows: Floats, caps: Floats, tags: Floats | None = None) -> None:
-        distinct = Distinct(rows if tags is None else np.hstack([rows, tags]))
-        points = np.ascontiguousarray(distinct.keys[:, : len(caps)])
-        self.n_points = len(points)
+        keys = rows if tags is None else np.hstack([rows, tags])
+        distinct = Distinct(keys) if _has_many_duplicates(keys) else None
+        keys = distinct.keys if distinct else keys
+        points = np.ascontiguousarray(keys[:, : len(caps)])
         order = _kd_order(points, caps)
-        position = np.empty_like(order)
-        position[order] = np.arange(len(order))
-        self.point_of_row: Ints = position if len(order) == len(rows) else position[distinct.ids]
-        self.counts: Ints = _NO_COUNTS if len(order) == len(rows) else distinct.counts()[order]
-        blocks = to_blocks(points, order, np.inf)
-        tag_blocks = aligned((0, 2))
+        self.n_points, self.counts = len(points), _NO_COUNTS
+        self.point_of_row: Ints = np.empty_like(order)
+        self.point_of_row[order] = np.arange(len(order))
+        if distinct and len(distinct) < len(rows):
+            self.point_of_row, self.counts = (
+                self.point_of_row[distinct.ids],
+                distinct.counts()[order],
+            )
+        blocks, tag_blocks = to_blocks(points, order, np.inf), aligned((0, 2))
         if tags is not None:
-            tag_blocks = to_blocks(np.ascontiguousarray(distinct.keys[:, len(caps) :]), order, 0.0)
-        self.tree = Tree(blocks, caps, *_boxes(blocks), tag_blocks)
+            tag_blocks = to_blocks(np.ascontiguousarray(keys[:, len(caps) :]), order, 0.0)
+        self.tree = Tree(blocks, caps, int(np.isinf(caps).sum()), *_boxes(blocks), tag_blocks)
 
     def blocks(self, by_point: Floats) -> Floats:
         """Values given point by point, laid out like the tree's points."""
@@ -60,13 +65,13 @@ class Index:
 
     def nearby_order(self, queries: Queries) -> Ints:
         """An order of the queries in which consecutive ones are close."""
+        if len(queries.points) < 4 * LANES or self.n_points < 4 * LANES**2:
+            return np.arange(len(queries.points))
         homes = np.empty(len(queries.points), np.int64)
 
         def locate(rows: slice) -> None:
             kdtree.home_blocks(self.tree, take_queries(queries, rows), homes[rows])
 
-        if len(homes) < 4 * LANES or self.n_points < 4 * LANES**2:
-            return np.arange(len(homes))
         each_slice(locate, len(homes), 16384)
         return np.argsort(homes)
 
@@ -114,7 +119,7 @@ class Index:
         blocks = len(self.tree.points) if self.screen else self._trial[1] * (1 + k / 10) ** 0.5
         return 1e-8 * blocks * (2 + len(self.tree.caps) / 2) + 2e-7 * k * (1 + k / 1000)
 
-    @cached_property
+    @lazy
     def _trial(self) -> tuple[Floats, float]:
         """A few of the points, and the mean number of blocks that the tree measures for them."""
         points = self.points(np.linspace(0, self.n_points - 1, 24).astype(np.int64))
@@ -123,7 +128,7 @@ class Index:
         visits = walk(untagged, _NO_COUNTS, queries, 10, _room(len(points), 4 * LANES))
         return points, visits / len(points)
 
-    @cached_property
+    @lazy
     def screen(self) -> Screen | None:
         """The float32 screen, where the trial shows that the tree's boxes prune too little."""
         caps, (points, visits) = self.tree.caps, self._trial
@@ -148,13 +153,24 @@ def _room(n_queries: int, width: int) -> Found:
 
 
 def _kd_order(points: Floats, caps: Floats) -> Ints:
+    def halves(run: Ints) -> list[Ints]:
+        return np.split(run, [kdtree.arrange(points, caps, run, True)])
+
     order = np.arange(len(points))
-    run = LANES**2
-    while run * LANES < len(points):
-        run *= LANES
-    kdtree.arrange(points, caps, order, run)
-    each_slice(lambda part: kdtree.arrange(points, caps, order[part], LANES), len(order), run)
+    runs = [order]
+    while len(runs) < 4 * N_THREADS and len(order) > 8192 * len(runs):
+        runs = [half for pair in each(halves, runs) for half in pair]
+    each(lambda run: kdtree.arrange(points, caps, run, False), runs)
     return order
+
+
+def _has_many_duplicates(rows: Floats) -> bool:
+    """By a draw of one row in 32. The few that it can miss are searched as ties."""
+    if len(rows) < 50_000:
+        return True
+    drawn = np.random.default_rng(0).integers(32, size=len(rows) // 32)
+    drawn += np.arange(0, 32 * len(drawn), 32)
+    return len(Distinct(rows.take(drawn, axis=0))) < len(drawn)
 
 
 def to_blocks(rows: Floats, order: Ints, padding: float) -> Floats:

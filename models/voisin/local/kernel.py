@@ -1,7 +1,6 @@
 """Nadaraya-Watson, and its local linear form."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
@@ -9,6 +8,7 @@ from pydantic import Field
 
 from voisin.arrays import LARGEST, Floats
 from voisin.kernels.profiles import PROFILES
+from voisin.lazy import lazy
 from voisin.local.bandwidth import as_probabilities, choose_bandwidth
 from voisin.local.base import (
     LocalLearner,
@@ -117,7 +117,7 @@ class KernelAverage(LocalPredictor):
     slopes: Slopes
     curve: TuningCurve | None
 
-    @cached_property
+    @lazy
     def _smoother(self) -> Smoother:
         profile = PROFILES[self.fitted.kernel]
         return Smoother(self.space.index, self.space.sums, profile, self.slopes)

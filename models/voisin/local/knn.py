@@ -93,7 +93,8 @@ class Neighbors(LocalPredictor):
         return shares
 
     def seconds_per_row(self) -> float:
-        return self.space.index.search_seconds(self.n_neighbors)
+        summing = 1e-9 * self.n_neighbors * self.space.sums.shape[1]
+        return self.space.index.search_seconds(self.n_neighbors) + summing
 
     def summary(self) -> FittedKNN:
         return FittedKNN(n_neighbors=self.n_neighbors, scaling=self.metric.scaling)

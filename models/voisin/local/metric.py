@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from voisin.arrays import Floats, deviation, exact_origin, power_of_two
 from voisin.kernels.columns import CATEGORY, NUMBER, Axes, embed
 from voisin.kernels.kdtree import Queries
+from voisin.lazy import lazy
 from voisin.local.index import NO_TAGS
 from voisin.predictor import Features
 from voisin.table import Table, medians
@@ -25,13 +25,14 @@ class Axis:
 
     column: int
     kind: int = NUMBER
-    fill: float = 0.0
+    fill: float | None = 0.0
+    """The value of a missing number. None leaves it to be found in the metric's `training`."""
     origin: float = 0.0
     scale: float = 1.0
     knots: Floats = field(default_factory=lambda: np.zeros((0, 3)))
 
     def __post_init__(self) -> None:
-        numbers = [self.fill, self.origin, self.scale, *self.knots.flat]
+        numbers = [self.fill or 0.0, self.origin, self.scale, *self.knots.flat]
         if not (self.column >= 0 and self.scale > 0 and all(map(math.isfinite, numbers))):
             raise ValueError(f"Feature {self.column} cannot be scaled by {self.scale}.")
 
@@ -51,8 +52,10 @@ class Metric:
     """Categories come last. A feature that has no effect has no axis."""
     unit: float = 1.0
     """A power of two that distances are divided by, so that tiny ones can be squared."""
+    training: Table | None = None
+    """Where a median is looked up once a hole needs it, since it costs more than a whole fit."""
 
-    @cached_property
+    @lazy
     def packed(self) -> Axes:
         def gather(name: str, dtype: type) -> np.ndarray:
             return np.array([getattr(axis, name) for axis in self.axes], dtype)
@@ -67,7 +70,7 @@ class Metric:
             np.concatenate([np.zeros((0, 3)), *(axis.knots for axis in self.axes)]),
         )
 
-    @cached_property
+    @lazy
     def caps(self) -> Floats:
         """The most that each coordinate can add to a squared distance."""
         caps = np.full(len(self.axes), np.inf)
@@ -76,22 +79,27 @@ class Metric:
         # The index wants a first coordinate with no cap; a constant one will do.
         return caps if np.isinf(caps[:1]).any() else np.append(np.inf, caps)
 
-    @cached_property
+    @lazy
     def _last_column(self) -> int:
         return max((axis.column for axis in self.axes), default=-1)
 
-    def values(self, table: Table) -> Floats:
-        """The table's values, once it is sure that compiled code will stay within them."""
+    @lazy
+    def _filled(self) -> Axes:
+        assert self.training is not None
+        return self.packed._replace(fills=medians(self.training.values[:, self.packed.columns]))
+
+    def axes_for(self, table: Table) -> Axes:
+        """The packed axes, once it is sure that they will stay within the table."""
         if self._last_column >= len(table.columns):
             raise ValueError("The table lacks a column of the metric.")
-        return table.values
+        return self._filled if self.training is not None and table.has_holes else self.packed
 
     def queries(self, table: Table) -> Queries:
-        values = self.values(table)
+        axes = self.axes_for(table)
         points, slack = np.zeros((len(table), len(self.caps))), np.empty(len(table))
 
         def fill(rows: slice) -> None:
-            embed(self.packed, values[rows], points[rows], slack[rows])
+            embed(axes, table.values[rows], points[rows], slack[rows])
 
         each_slice(fill, len(table), 1 << 15)
         return Queries(points, slack, NO_TAGS)
@@ -114,19 +122,17 @@ class Metric:
 
 def plain_metric(table: Table, features: Features, scaling: Scaling) -> Metric:
     """The metric under the scaling `none` or `standard`."""
-    numbers = table.numeric(features)
     low, high, holes = table.ranges
-    # The median is wanted for a hole in any later row, not only in these.
-    fills = [medians(table.values[:, j, None])[0] for j in numbers]
     axes = []
-    for j, fill in zip(numbers, fills, strict=True):
+    for j in table.numeric(features):
         if holes[j] == len(table) or (scaling != "none" and low[j] == high[j]):
             continue
-        origin = float(exact_origin(low[j], high[j]))
-        scale = 1.0
+        axis = Axis(j, NUMBER, None, float(exact_origin(low[j], high[j])))
         if scaling != "none":
-            scale = deviation(np.nan_to_num(table.values[:, j], nan=fill) - origin)
-        axes.append(Axis(j, NUMBER, float(fill), origin, scale))
+            fill = float(medians(table.values[:, j, None])[0])
+            scale = deviation(np.nan_to_num(table.values[:, j], nan=fill) - axis.origin)
+            axis = replace(axis, fill=fill, scale=scale)
+        axes.append(axis)
     axes += [Axis(j, CATEGORY) for j in features if table.columns[j].type == "category"]
     return _metric(scaling, table, features, axes)
 
@@ -136,4 +142,5 @@ def _metric(scaling: Scaling, table: Table, features: Features, axes: Sequence[A
     plain = [axis for axis in axes if axis.kind == NUMBER and not len(axis.knots)]
     widest = max((float(high[a.column] - low[a.column]) / a.scale for a in plain), default=0.0)
     tiny = len(plain) == len(axes) and 0 < widest < 1e-50
-    return Metric(scaling, features, tuple(axes), power_of_two(widest) if tiny else 1.0)
+    unit = power_of_two(widest) if tiny else 1.0
+    return Metric(scaling, features, tuple(axes), unit, table if scaling == "none" else None)

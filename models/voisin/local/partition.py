@@ -1,7 +1,6 @@
 """The mean of the training rows that share a cell with the query."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ from pydantic import model_validator
 
 from voisin.arrays import Floats, Ints
 from voisin.distinct import Distinct
+from voisin.lazy import lazy
 from voisin.local.base import (
     LocalLearner,
     LocalPredictor,
@@ -29,7 +29,7 @@ from voisin.settings import Auto, Number, Positive, Result
 from voisin.table import Table
 from voisin.threads import each_slice
 
-_CHUNK = 1 << 15  # rows whose cells fit in a core's cache
+_CHUNK = 1 << 17  # rows that a thread groups by itself
 
 
 class Partition(LocalLearner):
@@ -80,15 +80,14 @@ class Partition(LocalLearner):
         if self.edges is not None:
             cells = Edges.of(space.metric, sample.table, self.edges)
         elif isinstance(width, dict):
-            cells = Grid(replace(space.metric.widened(sample.table, width), unit=1.0), 1.0)
+            cells = Grid(space.metric.widened(sample.table, width), 1.0, sample.table)
         else:
             if width == "auto":
                 width, curve = choose_width(space.metric, sample, fallback(sample, self.on_empty))
-            cells = Grid(space.metric, width)
+            cells = Grid(space.metric, width, sample.table)
         progress.finish()
         chosen = None if self.edges is not None or width == "auto" else width
-        predictor = CellAverage(space, cells, "grid", chosen, self.edges, self.on_empty, curve)
-        return predictor
+        return CellAverage(space, cells, "grid", chosen, self.edges, self.on_empty, curve)
 
 
 class FittedPartition(Result):
@@ -116,20 +115,20 @@ class CellAverage(LocalPredictor):
     on_empty: OnEmpty
     curve: TuningCurve | None
 
-    @cached_property
+    @lazy
     def _occupied(self) -> tuple[Distinct, Floats]:
         """The cells that hold a row, and their sums, with a last row of zeros for all others."""
         sample = self.space.sample
 
         def group(rows: slice) -> tuple[Floats, Floats]:
-            cells = Distinct(self.cells.keys(sample.table.take(rows)))
-            return cells.keys, cells.sum(sample.summands(rows))
+            cells = Distinct(self.cells.keys(sample.table, rows))
+            return cells.keys, sample.sums(cells.ids, len(cells), rows)
 
         keys, sums = map(np.concatenate, zip(*each_slice(group, len(sample), _CHUNK), strict=True))
         cells = Distinct(keys)
         return cells, np.vstack([cells.sum(sums), np.zeros(sums.shape[1])])
 
-    @cached_property
+    @lazy
     def _cell_of_row(self) -> Ints:
         return self._find(self.space.sample.table)
 
@@ -137,7 +136,7 @@ class CellAverage(LocalPredictor):
         occupied = self._occupied[0]
 
         def find(rows: slice) -> Ints:
-            return occupied.find(self.cells.keys(table.take(rows)))
+            return occupied.find(self.cells.keys(table, rows))
 
         return np.concatenate(each_slice(find, len(table), _CHUNK))
 

@@ -100,7 +100,8 @@ class _Loss:
         points = to_blocks(self.points, references, 0.0)
         points *= lengths[:, None]
         tags = to_blocks(self.row_tags, references, np.inf)  # no query sees the padding
-        tree = Tree(points, self.caps * lengths**2, aligned((0, 0)), queries[:0], tags)
+        caps, n_numbers = self.caps * lengths**2, int(np.isinf(self.caps).sum())
+        tree = Tree(points, caps, n_numbers, aligned((0, 0)), queries[:0], tags)
         summands = to_blocks(self.summands, references, 0.0)
 
         def add(chunk: slice) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from voisin.kernels.lines import line_corrections
 from voisin.kernels.nearest import Found
 from voisin.kernels.profiles import GAUSSIAN, Window
 from voisin.kernels.smoothing import CENTRED, Summands, kernel_sums, kernel_weights
+from voisin.lazy import lazy
 from voisin.local.index import Index, take_queries
 from voisin.threads import each_slice
 
@@ -63,14 +63,14 @@ class Smoother:
     slopes: Slopes
     precision: float = EXACT
 
-    @cached_property
+    @lazy
     def _blocks(self) -> tuple[Floats, Floats]:
         slopes = np.zeros((self.index.n_points, 0))
         if len(self.slopes.axes):
             slopes = self.slopes_of(self.index.points(np.arange(self.index.n_points)))
         return self.index.blocks(self.point_sums), self.index.blocks(slopes)
 
-    @cached_property
+    @lazy
     def _reach(self) -> float:
         """The squared distance beyond the nearest row, in bandwidths, that the Gaussian covers."""
         masses = self.point_sums[:, 0]

@@ -2,13 +2,12 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from voisin.arrays import Floats, Ints
-from voisin.kernels.hashing import add_rows
 from voisin.kernels.kdtree import Queries
+from voisin.lazy import lazy
 from voisin.local.index import Index, take_queries
 from voisin.local.metric import Metric
 from voisin.sample import SCORED_ROWS, Sample
@@ -38,19 +37,14 @@ class Space:
     metric: Metric
     sample: Sample
 
-    @cached_property
+    @lazy
     def index(self) -> Index:
         return Index(self.metric.queries(self.sample.table).points, self.metric.caps)
 
-    @cached_property
+    @lazy
     def sums(self) -> Floats:
         """For each point of the index, the weight and the weighted targets of its rows."""
-        return self._sums(self.index)
-
-    def _sums(self, index: Index) -> Floats:
-        sums = np.zeros((index.n_points, 1 + self.sample.n_targets))
-        add_rows(index.point_of_row, self.sample.summands(), sums)
-        return sums
+        return self.sample.sums(self.index.point_of_row, self.index.n_points)
 
     def left_out(self, limit: int = SCORED_ROWS) -> LeftOut:
         sample, rows = self.sample, self.sample.some_rows(limit)
@@ -69,7 +63,7 @@ class Space:
             coarse = len(sample) > 2 * _COARSE_TAGS * self.index.n_points
             row_tags, tags = sight_tags(sample, _COARSE_TAGS if coarse else None)
             index = Index(self.metric.queries(sample.table).points, self.metric.caps, row_tags)
-            sums, tags = self._sums(index), tags[rows]
+            sums, tags = sample.sums(index.point_of_row, index.n_points), tags[rows]
         weights = sample.row_weights[rows]
         share = weights / weights.sum() * sample.loss_factor
         truth = np.column_stack([share, sample.targets[rows] - sample.origin])

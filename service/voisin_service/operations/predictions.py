@@ -1,5 +1,6 @@
 """Asking a ready model about rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -27,7 +28,9 @@ def stored_rows(
         return conform(datasets.read_frame(store, source.dataset), expected)
 
 
-def predict(model: ServedModel, rows: pl.DataFrame, query: PredictQuery) -> voisin.Answer:
+def predict(
+    model: ServedModel, rows: pl.DataFrame | Mapping[str, Any], query: PredictQuery
+) -> voisin.Answer:
     with refusals():
         return model.estimator.answer(rows, coverage=query.coverage, threshold=query.threshold)
 
@@ -47,6 +50,10 @@ def measure_risk(model: ServedModel, rows: pl.DataFrame, threshold: float | None
 def explain(
     store: Store, model: ServedModel, rows: pl.DataFrame, query: ExplainQuery
 ) -> Explanations:
+    if query.keep and model.imported:
+        raise InvalidRequest(
+            "An imported model has no training dataset here to copy columns from; leave out keep."
+        )
     if rows.height * query.top > MAX_NEIGHBORS_SHOWN:
         raise TooLarge(
             f"{rows.height:,} rows with top={query.top} would show more than "

@@ -1,7 +1,8 @@
 """The routes that use a ready model."""
 
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import polars as pl
 from fastapi import APIRouter, Query, Request, Response
@@ -10,7 +11,6 @@ from fastapi.routing import APIRoute
 
 from voisin import Diagnostics, Risk, RiskReport
 from voisin_service.operations import predictions
-from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.inputs import with_kept, with_labels
 from voisin_service.routes import examples
 from voisin_service.routes.access import admin_only
@@ -20,6 +20,7 @@ from voisin_service.routes.formats import TABLE_ANSWERS, table_format
 from voisin_service.routes.openapi import table_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
 from voisin_service.routes.problems import problems
+from voisin_service.routes.serving import served_model
 from voisin_service.schemas.predictions import (
     ExplainQuery,
     Explanations,
@@ -28,12 +29,14 @@ from voisin_service.schemas.predictions import (
     RiskQuery,
     StoredRiskQuery,
 )
-from voisin_service.tables import Expected, ReadOptions, Table, read_table
+from voisin_service.tables import Expected, ReadOptions, Table, read_ready, read_table
 
 # Below these, handing the work to a thread costs about as much as doing it on the event loop.
 QUICK_BYTES = 4096
 QUICK_SECONDS = 0.001
 NO_QUERY = PredictQuery()
+
+Result = TypeVar("Result")
 
 
 class _PredictRoute(APIRoute):
@@ -74,14 +77,19 @@ async def predict(
     The answer is JSON, or by `Accept` a CSV, Parquet or Arrow table with one row for each row sent.
     """
     wanted = table_format(request)
-    model = await _served(request, ref)
-    rows = await _rows(request, query, with_kept(model.expected, query.keep))
+    model = await served_model(request, ref)
+    data = await table_bytes(request)
+    rows: Mapping[str, Any] | None
+    rows = await _read(read_ready, data, model.expected) if query is NO_QUERY else None
+    if rows is None:
+        rows = (await _table(request, data, query, with_kept(model.expected, query.keep))).to_dict()
 
     def respond() -> Response:
         answer = predictions.predict(model, rows, query)
-        return prediction_response(model, answer, [rows[name] for name in query.keep], wanted)
+        kept = [pl.Series(name, rows[name]) for name in query.keep]
+        return prediction_response(model, answer, kept, wanted)
 
-    seconds = rows.height * model.estimator.seconds_per_row
+    seconds = len(next(iter(rows.values()))) * model.estimator.seconds_per_row
     if seconds < QUICK_SECONDS and wanted is None and query.coverage is None:
         return respond()
     return await run_in_threadpool(respond)
@@ -92,7 +100,7 @@ async def get_risk(
     request: Request, ref: ModelRef, query: Annotated[StoredRiskQuery, Query()]
 ) -> RiskReport:
     """Show the risk measured at the fit: empirical, held out, and that of a constant."""
-    model = await _served(request, ref)
+    model = await served_model(request, ref)
     return await run_in_threadpool(predictions.stored_risk, model, query.threshold)
 
 
@@ -107,7 +115,7 @@ async def measure_risk(
     Rows with no target are left out. If the model has a `sample_weight` column and these rows
     have it too, it weights them.
     """
-    model = await _served(request, ref)
+    model = await served_model(request, ref)
     rows = await _rows(request, query, with_labels(model.expected, model.request, model.dataset))
     return await run_in_threadpool(predictions.measure_risk, model, rows, query.threshold)
 
@@ -120,7 +128,7 @@ async def explain(
 
     `keep` copies columns of the training dataset into each neighbour.
     """
-    model = await _served(request, ref)
+    model = await served_model(request, ref)
     rows = await _rows(request, query, model.expected)
     return await run_in_threadpool(predictions.explain, store, model, rows, query)
 
@@ -128,22 +136,25 @@ async def explain(
 @router.get("/{ref}/diagnostics")
 async def get_diagnostics(request: Request, ref: ModelRef) -> Diagnostics:
     """Show the tuning curve, the feature scales and the consistency diagnostics."""
-    model = await _served(request, ref)
+    model = await served_model(request, ref)
     return await run_in_threadpool(lambda: model.estimator.diagnostics_)
 
 
-async def _served(request: Request, ref: str) -> ServedModel:
-    catalog = service_of(request).catalog
-    return catalog.peek(ref) or await run_in_threadpool(catalog.get, ref)
+async def _read(reader: Callable[..., Result], data: bytes, *arguments: Any) -> Result:
+    # Only JSON is sure to be quick when small: the other formats are sniffed, or unpacked.
+    if len(data) <= QUICK_BYTES and data.startswith((b"{", b"[")):
+        return reader(data, *arguments)
+    return await run_in_threadpool(reader, data, *arguments)
 
 
 async def _rows(request: Request, options: ReadOptions, expected: Expected) -> pl.DataFrame:
-    data = await table_bytes(request)
-    # Only JSON is sure to be quick when small: the other formats are sniffed, or unpacked.
-    if len(data) <= QUICK_BYTES and data.startswith((b"{", b"[")):
-        source = read_table(data, options, expected)
-    else:
-        source = await run_in_threadpool(read_table, data, options, expected)
+    return await _table(request, await table_bytes(request), options, expected)
+
+
+async def _table(
+    request: Request, data: bytes, options: ReadOptions, expected: Expected
+) -> pl.DataFrame:
+    source = await _read(read_table, data, options, expected)
     if isinstance(source, Table):
         return source.frame
     await admin_only(request)

@@ -4,6 +4,7 @@ from .concat import concat_tables
 from .errors import TableError, TableTooLarge
 from .options import ColumnType, ReadAs, ReadOptions
 from .reader import conform, read_table
+from .ready_json import ReadyRows, read_ready
 from .table import Concat, DatasetReference, Expected, Table, column_type
 from .writer import write_table
 
@@ -14,12 +15,14 @@ __all__ = [
     "Expected",
     "ReadAs",
     "ReadOptions",
+    "ReadyRows",
     "Table",
     "TableError",
     "TableTooLarge",
     "column_type",
     "concat_tables",
     "conform",
+    "read_ready",
     "read_table",
     "write_table",
 ]

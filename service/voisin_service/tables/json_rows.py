@@ -49,6 +49,19 @@ def read_json(data: bytes, expected: Expected | None) -> RawTable | DatasetRefer
     return raw
 
 
+def typed_columns(data: bytes, expected: Expected) -> Columns | None:
+    """The model's columns as lists, if they hold rows and none needs any more reading."""
+    document = _parse(data)[0] if JSON_START.match(data) else []
+    if isinstance(document, dict) and _reference(document):
+        return None
+    columns = _columns(document, expected)
+    for name, values in columns.items():
+        wanted = expected.types.get(name)
+        if not (values and _is_final(values, _native(values, wanted)[1], wanted)):
+            return None
+    return columns or None
+
+
 def _parse(data: bytes) -> tuple[Any, ReadAs]:
     try:
         return orjson.loads(data), _AS_JSON
@@ -173,18 +186,26 @@ def _from_records(records: list[dict[str, Any]], expected: Expected | None) -> C
     return {name: [record.get(key) for record in records] for name, key in selected.items()}
 
 
-def _add_column(raw: RawTable, name: str, values: list[Any], wanted: ColumnType | None) -> None:
+def _native(values: list[Any], wanted: ColumnType | None) -> tuple[pl.DataType, ColumnType | None]:
     kinds = frozenset(map(type, values)) - _NULL
     # A column of nulls can be of any type.
-    dtype, type_ = _NATIVE.get(kinds, _TEXT) if kinds else (_EMPTY[wanted], wanted)
+    return _NATIVE.get(kinds, _TEXT) if kinds else (_EMPTY[wanted], wanted)
+
+
+def _is_final(values: list[Any], found: ColumnType | None, wanted: ColumnType | None) -> bool:
+    return found is not None and found == wanted and (found != "category" or _is_plain_text(values))
+
+
+def _add_column(raw: RawTable, name: str, values: list[Any], wanted: ColumnType | None) -> None:
+    dtype, type_ = _native(values, wanted)
     try:
         column = pl.Series(name, values if type_ else _as_text(name, values), dtype)
     except (OverflowError, TypeError):  # whole numbers past 64 bits are read from their digits
         column, type_ = pl.Series(name, _as_text(name, values), pl.String), None
     raw.columns.append(column)
-    if wanted and type_ == wanted and (str not in kinds or _is_plain_text(values)):
+    if _is_final(values, type_, wanted):
         raw.typed.add(name)
-    elif type_ is None and float in kinds:
+    elif type_ is None and float in map(type, values):
         numbers = [value if type(value) is float else None for value in values]
         raw.stored_numbers[name] = pl.Series(name, numbers, pl.Float64)
 

@@ -1,0 +1,159 @@
+"""Every feature, through the library and over HTTP, on tables with text, holes and skew."""
+
+import io
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pykdtree.kdtree import KDTree
+
+import voisin
+from benchmarks.peers import rows
+from benchmarks.timing import best_time, duration, print_table, race, timed
+from service.harness import Api, Server
+from voisin_service.tables import read_table, write_table
+
+Rows = Iterator[list[str]]
+METHODS: dict[str, dict[str, Any]] = {
+    "partition": {"kind": "partition"},
+    "knn": {"kind": "knn"},
+    "kernel": {"kind": "kernel"},
+    "kernel, degree 1": {"kind": "kernel", "degree": 1},
+    "aggregate": {"kind": "aggregate"},
+}
+
+
+def houses(n: int, seed: int = 0) -> pl.DataFrame:
+    random = np.random.default_rng(seed)
+    area, age, town = (
+        random.lognormal(4, 0.5, n),
+        random.integers(120, size=n),
+        random.zipf(1.3, n) % 500,
+    )
+    place, heating = random.normal(size=(2, n)), random.integers(4, size=n)
+    price = area * (2 + np.sin(town) + np.cos(place[0]) + heating / 4) - age / 2
+    return pl.DataFrame(
+        {
+            "area": area.round(1),
+            "age": pl.Series(np.where(random.random(n) < 0.1, np.nan, age), nan_to_null=True),
+            "north": place[0].round(4),
+            "east": place[1].round(4),
+            "town": np.char.add("town ", town.astype(str)),
+            "heating": np.array(["gas", "oil", "wood", "pump"])[heating],
+            "garden": random.random(n) < 0.4,
+            "y": (price * random.lognormal(0, 0.15, n)).round(),
+        }
+    )
+
+
+def _time(work: Any) -> str:
+    return duration(best_time(work, 0.2)[0])
+
+
+def _post(api: Api, path: str, body: bytes) -> None:
+    api.post(path, content=body).raise_for_status()
+
+
+def models(api: Api) -> None:
+    def measure(n: int) -> Rows:
+        frame, queries = houses(n), houses(1000, seed=1).drop("y")
+        dataset = api.upload(write_table(frame, "parquet"))
+        one, many = queries[:1].write_json().encode(), queries.write_json().encode()
+        for name, method in METHODS.items():
+            seconds, model = timed(voisin.plan(voisin.Recipe(target="y", method=method), frame).run)
+            over_http, stored = timed(partial(api.fit, dataset, method))
+            path = f"/v1/models/{stored['id']}"
+            pairs = [
+                (partial(model.answer, queries[:1]), f"{path}/predict", one),
+                (partial(model.answer, queries), f"{path}/predict", many),
+                (partial(model.answer, queries, 0.9), f"{path}/predict?coverage=0.9", many),
+                (partial(model.explain, queries[:1]), f"{path}/explain", one),
+            ]
+            yield [
+                f"{name}, {n:,}",
+                f"{duration(seconds)} / {duration(over_http)}",
+                *(f"{_time(ours)} / {_time(partial(_post, api, *call))}" for ours, *call in pairs),
+                _time(partial(voisin.loads, voisin.dumps(model))),
+            ]
+
+    header = [
+        "Method, rows",
+        "Validated fit",
+        "1 row",
+        "1,000 rows",
+        "With intervals",
+        "Explain",
+        "Load",
+    ]
+    print_table(header, (row for n in (1000, 30_000) for row in measure(n)))
+
+
+def uploads(api: Api) -> None:
+    def measure(label: str, frame: pl.DataFrame) -> Rows:
+        files = {
+            "CSV": (frame.write_csv().encode(), pl.read_csv),
+            "Parquet": (write_table(frame, "parquet"), pl.read_parquet),
+            "Arrow": (write_table(frame, "arrow"), pl.read_ipc),
+            "JSON": (frame.write_json().encode(), pl.read_json),
+            "JSON Lines": (frame.write_ndjson().encode(), pl.read_ndjson),
+        }
+        frame[:20_000].write_excel(workbook := io.BytesIO())
+        files["xlsx, 20,000 rows"] = (workbook.getvalue(), pl.read_excel)
+        for name, (data, theirs) in files.items():
+            ours, peer = (best_time(partial(read, data), 0.5)[0] for read in (read_table, theirs))
+            upload = _time(partial(_post, api, "/v1/datasets", data))
+            yield [f"{label}, {name}", duration(ours), f"{ours / peer:.1f}×", upload]
+
+    tables = {"Mixed": houses(500_000), "Floats": pl.DataFrame(rows(500_000, 8)[0])}
+    header = ["500,000 × 8", "Read", "Against polars' read", "Upload and store"]
+    print_table(header, (row for table in tables.items() for row in measure(*table)))
+
+
+def shapes(api: Api) -> None:
+    random = np.random.default_rng(0)
+    X, y = rows(220_000, 4)
+    cases = {
+        "clustered": (X / 100 + random.normal(size=(50, 4))[random.integers(50, size=len(X))], 10),
+        "sorted": (X[np.argsort(X[:, 0])], 10),
+        "heavy tails": (X / np.abs(random.normal(size=X.shape)), 10),
+        "k = 200": (X, 200),
+        "on a lattice, with ties": ((X * 4).round(), 10),
+        "16 distinct rows": (np.sign(X), 10),
+        "100 classes": (X, 10),
+    }
+
+    def measure(name: str) -> list[str]:
+        (points, k), step = cases[name], 200 if name == "16 distinct rows" else 11
+        queries, train = points[::step].copy(), np.delete(np.arange(len(y)), np.s_[::step])
+        tree, targets = KDTree(points[train]), y[train]
+        model: voisin.Estimator = voisin.KNNRegressor(k, "none")
+        if name == "100 classes":
+            model, targets = voisin.KNNClassifier(k, "none"), (targets * 1000).astype(int) % 100
+
+        def agree(ours: Any, theirs: Any) -> bool:
+            # The peer breaks ties at will and knows no classes, so compare the k-th distances.
+            found = [e.neighbors[-1].distance for e in model.explain(queries[:5], 100_000)]
+            return np.allclose(found, theirs[0][:5, -1])
+
+        work = partial(model.fit(points[train], targets).predict, queries)
+        return race(name, work, {"pykdtree": partial(tree.query, queries, k)}, agree, 2)
+
+    header = ["k-NN predict, 200,000 × 4", "Voisin", "Peer", "Its time", "Ratio", "Target"]
+    print_table(header, map(measure, cases))
+
+
+def main(only: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(Path(folder))
+        seconds = timed(server.start)[0]
+        try:
+            print(f"\nThe service is ready in {duration(seconds)}.")
+            for group in (models, uploads, shapes):
+                if not only or group.__name__ in only:
+                    group(server.api)
+        finally:
+            server.stop()
