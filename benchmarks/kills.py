@@ -5,7 +5,9 @@
 
 import argparse
 import random
+import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,7 +20,7 @@ from service.harness import Server, has_ended, random_table, until
 
 METHOD = {"kind": "knn", "scaling": "standard"}
 QUERY = {"x0": [0.0, 1.0], "x1": [0.5, -2.0]}
-MOST_STEPS = 100
+MOST_STEPS = 200
 
 
 class Ledger:
@@ -32,17 +34,23 @@ class Ledger:
             api.request_batch(self.model, self.source, wait=120).json()["result"]
         )
         self.datasets, self.models, self.batches = [], [], []
+        self.job_ended = threading.Event()
 
     def upload(self, api):
         self.datasets.append(api.upload(self.table))
+        time.sleep(0.5)
 
     def fit(self, api):
-        response = api.request_fit(self.source, METHOD, wait=0.5, name="again")
+        response = api.request_fit(self.source, METHOD, wait=0, name="again")
         self.models.append(response.raise_for_status().json()["id"])
+        api.model(self.models[-1], wait=120)
+        self.job_ended.set()
 
     def batch(self, api):
-        response = api.request_batch(self.model, self.source, wait=0.5)
+        response = api.request_batch(self.model, self.source, wait=0)
         self.batches.append(response.raise_for_status().json()["id"])
+        api.batch(self.batches[-1], wait=120)
+        self.job_ended.set()
 
     def faults(self, api):
         rows, predictions = api.frame(self.source), api.predict(self.model, QUERY)["predictions"]
@@ -65,14 +73,17 @@ def keep_asking(step, api):
     with suppress(httpx.TransportError):
         for _ in range(MOST_STEPS):
             step(api)
-            time.sleep(0.1)
 
 
-def kill_once(server, ledger, seconds):
+def kill_once(server, ledger, moments):
+    ledger.job_ended.clear()
     with ThreadPoolExecutor(3) as pool:
         steps = (ledger.upload, ledger.fit, ledger.batch)
         clients = [pool.submit(keep_asking, step, server.api) for step in steps]
-        time.sleep(seconds)
+        # Workers take seconds to start, and most kills should land in the middle of their work.
+        if moments.random() < 0.8:
+            ledger.job_ended.wait(120)
+        time.sleep(moments.uniform(0, 1.5))
         workers = psutil.Process(server.process.pid).children(recursive=True)
         server.process.kill()
         for client in clients:
@@ -100,8 +111,9 @@ def main():
     moments = random.Random(options.seed)
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
         ledger = Ledger(server.api)
-        for _ in range(options.kills):
-            kill_once(server, ledger, seconds=moments.uniform(0, 8))
+        for number in range(options.kills):
+            kill_once(server, ledger, moments)
+            print(f"Kill {number + 1} of {options.kills}", file=sys.stderr)
             server.start()
         faults = list(ledger.faults(server.api))
         n_again = sum(server.tries(job) > 1 for job in ledger.models + ledger.batches)

@@ -74,9 +74,16 @@ def test_a_renewed_lease_keeps_the_job(store):
 
 
 def test_a_job_that_is_always_interrupted_ends(store):
-    while jobs.claim(store):
+    while attempt := jobs.claim(store):
+        jobs.begin(store, attempt)
         jobs.expire_leases(store)
     assert (job(store).status, job(store).tries) == ("failed", jobs.MAX_INTERRUPTIONS)
+
+
+def test_restarts_that_come_before_a_worker_begins_never_end_a_job(store):
+    for _ in range(2 * jobs.MAX_INTERRUPTIONS):
+        assert jobs.claim(store)
+        jobs.expire_leases(store)
 
 
 def test_a_file_that_cannot_be_written_commits_no_record(store, tmp_path):

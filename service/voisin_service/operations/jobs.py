@@ -68,13 +68,19 @@ def claim(store: Store, lease: timedelta = LEASE) -> Attempt | None:
             return None
     with store.database.writing() as session:
         while job := _oldest_waiting(session):
-            if job.status == Status.QUEUED or job.tries < MAX_INTERRUPTIONS:
+            if job.status == Status.QUEUED or job.begun_tries < MAX_INTERRUPTIONS:
                 job.status, job.progress, job.leased_until = Status.RUNNING, 0.0, now() + lease
                 job.tries += 1
                 return Attempt(job.id, job.tries)
             job.status = Status.FAILED
-            job.error = f"The service stopped {job.tries} times while this job was running."
+            job.error = f"The service stopped {job.begun_tries} times while this job was running."
     return None
+
+
+def begin(store: Store, attempt: Attempt) -> None:
+    """Note that a worker has taken up the try. Until then, no crash can be the job's doing."""
+    with store.database.writing() as session:
+        _current(session, attempt).begun_tries += 1
 
 
 def check_current(store: Store, attempt: Attempt) -> None:

@@ -103,6 +103,7 @@ class JobRecord(Record):
     progress: Mapped[float] = mapped_column(default=0.0)
     error: Mapped[str | None]
     tries: Mapped[int] = mapped_column(default=0)
+    begun_tries: Mapped[int] = mapped_column(default=0)
     failed_tries: Mapped[int] = mapped_column(default=0)
     leased_until: Mapped[datetime | None]
 

@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from voisin import warm_up
 from voisin_service import logs
 from voisin_service.errors import ServiceError, StorageUnavailable
-from voisin_service.operations import fitting, scoring
+from voisin_service.operations import fitting, jobs, scoring
 from voisin_service.operations.catalog import Catalog
 from voisin_service.operations.jobs import Superseded, Task
 from voisin_service.settings import Settings
@@ -54,6 +54,9 @@ def _outcome(store: Store, catalog: Catalog, task: Task) -> Exception | None:
 
 
 def _run(store: Store, catalog: Catalog, task: Task) -> None:
+    is_first = task.chunk == 0 or not task.attempt.is_batch
+    if is_first:
+        jobs.begin(store, task.attempt)
     if task.chunk is not None:
         scoring.score_chunk(store, catalog, task.attempt, task.chunk)
     elif task.attempt.is_batch:

@@ -47,6 +47,7 @@ def _create_jobs() -> None:
         sa.Column("progress", sa.Double, nullable=False),
         sa.Column("error", sa.String),
         sa.Column("tries", sa.Integer, nullable=False),
+        sa.Column("begun_tries", sa.Integer, nullable=False),
         sa.Column("failed_tries", sa.Integer, nullable=False),
         sa.Column("leased_until", sa.DateTime),
     )
