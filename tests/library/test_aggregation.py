@@ -226,5 +226,5 @@ def test_progress_moves_by_member_and_by_fold():
     shares = []
     voisin.plan(recipe, noise(50)).run(shares.append)
     assert shares == sorted(shares)
-    assert len(set(shares)) >= 2 * 5 * 6
+    assert len(set(shares)) >= 2 * 4 * 6
     assert shares[-1] == pytest.approx(1)

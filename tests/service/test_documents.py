@@ -90,6 +90,15 @@ def test_the_protocols_page_runs_as_written(run_page):
     assert result["outputs"][0]["data"] == pytest.approx(promised["outputs"][0]["data"], rel=0.05)
 
 
+def test_the_forecasts_page_runs_as_written(run_page):
+    model, prediction = map(json.loads, run_page("docs/forecasts.md").splitlines())
+    figures = {member["name"]: member["weight"] for member in model["fitted"]["members"]}
+    figures |= {name: model["risk"][name]["rmse"] for name in model["risk"].keys() - {"empirical"}}
+    page = (ROOT / "docs" / "forecasts.md").read_text()
+    assert [name for name, value in figures.items() if f"`{name}` | {value:.2f} |" not in page] == []
+    assert f"It answers {prediction['predictions'][0]:.1f}," in page
+
+
 def test_the_manuals_links_lead_to_files():
     pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
     links = [

@@ -29,6 +29,7 @@ from voisin.threads import each_fit, each_slice
 
 MOST_PREDICTIONS = 500_000_000  # members × rows × targets: 4 GB
 MOST_MEMBERS = 200_000
+_FOLDS = 4
 
 
 class Entry(NamedTuple):
@@ -97,7 +98,7 @@ class Aggregation(Learner):
             with entry.blamed():
                 entry.member.check(sample, entry.features)
         learner = next((entry for entry in entries if entry.member.learns(sample)), None)
-        if learner and not splits.folds(sample, _n_folds(sample), "members"):
+        if learner and not splits.folds(sample, _FOLDS, "members"):
             raise ValueError(
                 f"Member {learner.name!r} must be cross-fitted, which takes two rows, groups and"
                 f" times at least; these rows (n_samples={len(sample)}) cannot be split."
@@ -111,7 +112,7 @@ class Aggregation(Learner):
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Combination:
         entries = self._entries(sample, features)
         learners = [entry for entry in entries if entry.member.learns(sample)]
-        folds = splits.folds(sample, _n_folds(sample), "members") if learners else []
+        folds = splits.folds(sample, _FOLDS, "members") if learners else []
         crossed = {entry.start for entry in learners}
         crossing, refitting = progress.split([len(folds) + 1, 1])
         predictions = _Predictions(sample, entries, folds)
@@ -174,11 +175,6 @@ class Aggregation(Learner):
             if not isinstance(entry.member, Pinned) or members[entry.start].weight
         ]
         return self.model_copy(update={"dictionary": kept})
-
-
-def _n_folds(sample: Sample) -> int:
-    """On a large table, two thirds of the rows teach a member nearly all that it can learn."""
-    return 5 if len(sample) <= 20_000 else 3
 
 
 def _check_size(n_members: int, sample: Sample) -> None:

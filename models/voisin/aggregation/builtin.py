@@ -1,7 +1,7 @@
 """The dictionary that an aggregate gets when it is given none.
 
 Its members make different mistakes, which is what a convex combination gains from. Each is
-fitted up to 36 times under validation, so their sizes follow the table's.
+fitted up to 30 times under validation, so their sizes follow the table's.
 """
 
 from typing import ClassVar

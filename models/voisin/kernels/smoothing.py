@@ -1,4 +1,4 @@
-"""Kernel-weighted sums over the points within reach, a node of 1,024 at a time."""
+"""Kernel-weighted sums over the points within reach, a tile of 512 at a time."""
 
 from typing import NamedTuple
 
@@ -17,9 +17,10 @@ class Summands(NamedTuple):
     anchors: Floats  # (queries, slopes): where each query centres them, so that no sum cancels
 
 
-# Rows of the scratch array, each with one vector for each block of the node in hand.
-SQUARES, WEIGHTS, PRODUCTS, CENTRED = range(4)
-_HALVES = (0x0000FFFF, 0xFFFF0000)
+TILE = 16  # blocks in hand at a time: half a node, which stays in the fastest cache
+# Rows of the scratch array, each with a vector for each block of the tile. From RIGHT on come
+# the values, then the centred slopes.
+SQUARES, WEIGHTS, LEFT, RIGHT = 0, 1, 2, 6
 
 
 @inlined
@@ -56,25 +57,35 @@ def _weigh_blocks(profile: int, window: Window, q: int, b: int, mask: int, scrat
 def _add_moments(
     summands: Summands, first: int, q: int, b: int, mask: int, scratch: Floats, out: Floats
 ) -> None:
-    """Add, for each centred slope u, the sums of u × value and of u × weight × earlier slopes."""
-    n_values = summands.values.shape[1]
-    for a in range(summands.slopes.shape[1]):
-        remaining = mask
+    """Add, for each centred slope u, the sums of u × value and of u × weight × earlier slopes.
+
+    Four slopes go together, so that each vector that is loaded serves four sums.
+    """
+    n_values, n_slopes = summands.values.shape[1], summands.slopes.shape[1]
+    for a in range(0, n_slopes, 4):
+        n_left, size, remaining = min(4, n_slopes - a), 0, mask
         while remaining:
             lane = first_lane(remaining)
             remaining &= remaining - 1
-            centred = load(summands.slopes, (first + lane, a)) - summands.anchors[q, a]
-            store(scratch, (PRODUCTS, lane), centred * load(scratch, (WEIGHTS, lane)))
-            store(scratch, (CENTRED + a, lane), centred * load(summands.values, (first + lane, 0)))
-        for v in range(n_values):
-            out[q, b, a + 1, v] += _dot(scratch, PRODUCTS, summands.values, first, v, mask)
-        for c in range(a + 1):
-            result, remaining = splat(0.0), mask
-            while remaining:
-                lane = first_lane(remaining)
-                remaining &= remaining - 1
-                result += load(scratch, (PRODUCTS, lane)) * load(scratch, (CENTRED + c, lane))
-            out[q, b, a + 1, n_values + c] += total(result)
+            for v in range(n_values if a == 0 else 0):
+                store(scratch, (RIGHT + v, size), load(summands.values, (first + lane, v)))
+            weights, masses = load(scratch, (WEIGHTS, lane)), load(scratch, (RIGHT, size))
+            for i in range(n_left):
+                centred = load(summands.slopes, (first + lane, a + i)) - summands.anchors[q, a + i]
+                store(scratch, (LEFT + i, size), centred * weights)
+                store(scratch, (RIGHT + n_values + a + i, size), centred * masses)
+            size += 1
+        for c in range(n_values + a + n_left):
+            one = two = three = four = splat(0.0)
+            for at in range(size):
+                right = load(scratch, (RIGHT + c, at))
+                one += right * load(scratch, (LEFT, at))
+                two += right * load(scratch, (LEFT + 1, at))
+                three += right * load(scratch, (LEFT + 2, at))
+                four += right * load(scratch, (LEFT + 3, at))
+            totals = total(one), total(two), total(three), total(four)
+            for i in range(n_left):
+                out[q, b, a + i + 1, c] += totals[i]
 
 
 @inlined
@@ -114,7 +125,7 @@ def kernel_sums(
 ) -> None:
     """Fill `out`, of shape (queries, bandwidths, 1 + slopes, values + slopes).
 
-    All the queries take half a node in turn, while it is in the fastest cache.
+    All the queries take a tile in turn, while it is in cache.
     """
     n_queries, n_nodes, widest = len(queries.points), tree.levels[1], len(window.rates) - 1
     nodes, blocks = np.empty(n_queries, np.int64), np.empty(n_queries, np.int64)  # masks
@@ -125,13 +136,12 @@ def kernel_sums(
                 nodes[q] = box_distances(tree, n_nodes + node // LANES, queries, q) <= limit
             is_near = nodes[q] >> (node % LANES) & 1
             blocks[q] = box_distances(tree, node, queries, q) <= limit if is_near else 0
-        for half in _HALVES:
+        for start in range(0, LANES, TILE):
+            first = node * LANES + start
             for q in range(n_queries):
-                mask = blocks[q] & half
+                mask = blocks[q] >> start & (2**TILE - 1)
                 if mask:
-                    _add_blocks(
-                        tree, node * LANES, mask, summands, queries, q, window, scratch, out
-                    )
+                    _add_blocks(tree, first, mask, summands, queries, q, window, scratch, out)
 
 
 @kernel

@@ -105,25 +105,28 @@ def choose_bandwidth(
 def _search_range(search: _Search, progress: Progress) -> tuple[Floats, Floats]:
     n_scored = len(search.left_out.truth)
     seconds = search.smoother.seconds_per_row() * n_scored
-    ratio = 2 ** (1 / 8 if seconds < 1e-3 else 1 if len(search.smoother.slopes.axes) else 1 / 2)
+    has_lines = len(search.smoother.slopes.axes) > 0
+    seconds += 5e-10 * len(search.smoother.slopes.axes) ** 3 * n_scored  # to solve for them
+    # With the ridge chosen along with it, a line's risk changes slowly with the bandwidth.
+    ratio = 2 ** (1 / 8 if seconds < 1e-3 else 1 if has_lines else 1 / 2)
     grid = _whole_range(search.gaps, search.left_out.index, ratio)
     step = int(min(seconds / _GRID_SECONDS, n_scored / _FEWEST_GRID_ROWS))
     coarse, fine = progress.split([1, 1])
     if step <= 1:
         risks = search.risks(grid)
         coarse.finish()
-        curve = refine(search.risks, grid, risks, rounds=5 if seconds < _GRID_SECONDS / 4 else 2)
+        rounds = 5 if seconds < (0.005 if has_lines else 0.06) else 1 if has_lines else 2
+        curve = refine(search.risks, grid, risks, rounds)
     else:
         start = grid[smoothest_best(search.risks(grid, step))]
         coarse.finish()
-        curve = _descend(search, start, grid)
+        curve = _descend(search, start, grid, 1.45 if has_lines else 1.25)
     fine.finish()
     return curve
 
 
-def _descend(search: _Search, start: float, grid: Floats) -> tuple[Floats, Floats]:
+def _descend(search: _Search, start: float, grid: Floats, ratio: float) -> tuple[Floats, Floats]:
     """Walk downhill on all the scored rows, from the best bandwidth for a few of them."""
-    ratio = 1.25
     values = start * ratio ** np.array([-1.0, 0.0, 1.0])
     risks = search.risks(values)
     for _ in range(4):

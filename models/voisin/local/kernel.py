@@ -31,7 +31,9 @@ from voisin.table import Table
 KernelName = Literal["gaussian", "epanechnikov", "tricube"]
 Ridge = Annotated[float, Field(ge=1e-8, le=LARGEST), NotBoolean]
 
-_LEARNED_SLOPES = 30  # under learned scales, a line runs along the strongest coordinates only
+# Under learned scales, a line runs along the strongest coordinates only. Its cost grows with
+# their number squared, so large tables get fewer.
+_LEARNED_SLOPES, _FEWEST_SLOPES, _ROWS_FOR_ALL_SLOPES = 28, 12, 4000
 _LEVEL_SLOPES = 100  # otherwise along every number, and this many of the commonest levels
 
 
@@ -191,5 +193,6 @@ def _strongest_slopes(space: Space) -> Slopes:
             levels += [(v, axis, level) for v, level in zip(variances, seen, strict=True)]
     chosen = numbers + sorted(levels, reverse=True)[:_LEVEL_SLOPES]
     if space.metric.scaling == "learned":
-        chosen = sorted(chosen, reverse=True)[:_LEARNED_SLOPES]
+        n_slopes = _LEARNED_SLOPES * min(1, _ROWS_FOR_ALL_SLOPES / len(sample)) ** 0.5
+        chosen = sorted(chosen, reverse=True)[: max(_FEWEST_SLOPES, int(n_slopes))]
     return Slopes(np.array([c[1] for c in chosen]), np.array([c[2] for c in chosen]))

@@ -12,7 +12,7 @@ from voisin.kernels.lanes import LANES, aligned
 from voisin.kernels.lines import line_corrections
 from voisin.kernels.nearest import Found
 from voisin.kernels.profiles import GAUSSIAN, Window
-from voisin.kernels.smoothing import CENTRED, Summands, kernel_sums, kernel_weights
+from voisin.kernels.smoothing import RIGHT, TILE, Summands, kernel_sums, kernel_weights
 from voisin.lazy import lazy
 from voisin.local.index import Index, take_queries
 from voisin.threads import each_slice
@@ -133,7 +133,8 @@ class Smoother:
             Summands(*self._blocks, located.anchors),
             located.queries,
             self._window(located, bandwidths),
-            aligned((CENTRED + n_slopes, LANES)),
+            # A spare vector in each row keeps the rows from sharing cache sets.
+            aligned((RIGHT + n_values + n_slopes, TILE + 1)),
             out,
         )
         return out

@@ -80,11 +80,11 @@ class ReadAs(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    format: Format
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: DecimalMark | None = None
-    date_order: DateOrder | None = None
+    format: Format = Field(description="As told from the content.")
+    encoding: str | None = Field(None, description="Of a text file.")
+    separator: str | None = Field(None, description="Between the cells of a text file.")
+    decimal: DecimalMark | None = Field(None, description="The mark that the numbers showed.")
+    date_order: DateOrder | None = Field(None, description="The order that the dates showed.")
     missing: list[str] | None = Field(None, description="Null unless the client gave it.")
     header_row: int | None = Field(None, description="Rows above this one were skipped.")
-    sheet: str | None = None
+    sheet: str | None = Field(None, description="Of a workbook.")
