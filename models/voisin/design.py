@@ -12,6 +12,7 @@ from voisin.predictor import Features
 from voisin.sample import Sample
 from voisin.table import Table
 
+_INDICATOR_CELLS = 30_000_000
 _MEAN_CLASSES = 8  # a category is described by the frequencies of this many classes at most
 _ROWS_PER_LEVEL = 50  # with fewer, a level's mean gives away the targets of its own rows
 
@@ -55,7 +56,11 @@ def fit_design(
     axes += [Axis(axis.column, HOLE) for axis in axes if table.ranges[2, axis.column]]
     metric = Metric("standard", features, tuple(axes))
     encodings, parts = [], [metric.queries(table).points]
-    for j in sorted(set(features) - set(numbers)):
+    categories = sorted(set(features) - set(numbers))
+    affordable = _INDICATOR_CELLS // (len(sample) * max(len(categories), 1)) + 1
+    if affordable < most_indicators:  # the levels' means then stand in for the rarer ones
+        most_indicators, means_from = affordable, means_from and min(means_from, affordable + 1)
+    for j in categories:
         encoding, matrices = _fit_encoding(sample, j, most_indicators, means_from)
         encodings.append(encoding)
         parts += matrices

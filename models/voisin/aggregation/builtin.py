@@ -29,16 +29,19 @@ class QuickKNN(KNNMember):
 
 def builtin_dictionary(n_rows: int, n_features: int, n_targets: int) -> list[Member]:
     local = QuickKernel() if n_rows <= _KERNEL_ROWS else QuickKNN()
-    members: list[Member] = [Linear(), Additive(), local]
+    additive = Additive(n_knots=min(max(1000 // n_features, 3), 10))
+    members: list[Member] = [Linear(), additive, local]
     if n_targets <= _BOOSTED_CLASSES:
         members.append(_boosting(n_rows, n_targets))
     forests = [_forest(n_rows, n_targets, leaf) for leaf in (2, 3)]
     has_forests = n_rows * n_features <= _FOREST_CELLS
     members += forests[:has_forests]
     if n_targets <= 2:
-        members.append(Corrected(name=f"additive+{local.kind}", correction=local))
+        members.append(Corrected(name=f"additive+{local.kind}", trend=additive, correction=local))
         if has_forests:
-            members.append(Corrected(name="additive+extra_trees", correction=forests[1]))
+            members.append(
+                Corrected(name="additive+extra_trees", trend=additive, correction=forests[1])
+            )
     return members
 
 

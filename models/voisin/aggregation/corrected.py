@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import InstanceOf
 
-from voisin.aggregation.linear import Additive
 from voisin.aggregation.member import Member, as_targets
 from voisin.arrays import LARGEST
 from voisin.predictor import Estimate, Features, Learner, Predictor
@@ -18,10 +17,11 @@ class Corrected(Member, Learner):
     """For a regression or two classes. With the trends taken out, local averages and trees need
     only find the interactions, and are far less biased at the edges of the data."""
 
+    trend: InstanceOf[Learner]
     correction: InstanceOf[Learner]
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
-        trend = Additive().fit(sample, features, progress)
+        trend = self.trend.fit(sample, features, progress)
         residuals = (sample.targets - trend.estimate(sample.table).values)[:, -1]
         rest = replace(sample, y=np.ascontiguousarray(residuals), classes=None)
         correction = self.correction.fit(rest, features, progress)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
 from voisin.aggregation.learned import DesignLearner, Link, Scorer
 from voisin.arrays import Array, Floats, Ints
@@ -17,7 +17,7 @@ from voisin.sample import Sample
 from voisin.settings import Auto, NotBoolean, Positive
 
 _ALPHAS = np.geomspace(1e-3, 1e4, 15)
-_MOST_CELLS = 50_000_000  # coefficients are fitted on as many rows as keep the basis this small
+_SPLINE_CELLS = 50_000_000  # splines are fitted on as many rows as keep their basis this small
 _RAMP_HEIGHT = 0.5  # against a standard deviation of 1, so that bends cost more than slopes
 
 
@@ -45,22 +45,34 @@ class Linear(DesignLearner):
         self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
     ) -> Scorer:
         splines = self._splines(matrix)
-        most_rows = max(20_000, _MOST_CELLS // (matrix.shape[1] + len(splines.columns)))
-        rows = sample.some_rows(most_rows)
-        if sample.classes:  # a class must not go missing
-            rows = np.union1d(rows, np.unique(y, return_index=True)[1])
-        basis = splines.basis(matrix[rows])
-        if not sample.classes:
-            model = RidgeCV(_ALPHAS if self.alpha == "auto" else [self.alpha])
-        else:
+        rows = np.arange(len(y))
+        if len(splines.columns):
+            rows = sample.some_rows(max(20_000, _SPLINE_CELLS // len(splines.columns)))
+            if sample.classes:  # a class must not go missing
+                rows = np.union1d(rows, np.unique(y, return_index=True)[1])
+            matrix, y = matrix[rows], y[rows]
+        basis, weights = splines.basis(matrix), None if weights is None else weights[rows]
+        if sample.classes:
             alpha = matrix.shape[1] ** 0.5 / 2 if self.alpha == "auto" else self.alpha
-            small = basis.shape[1] * sample.n_targets < 600
-            model = LogisticRegression(
-                C=1 / alpha, solver="newton-cholesky" if small else "newton-cg", tol=1e-5
-            )
-        model.fit(basis, y[rows], None if weights is None else weights[rows])
+            model = _logistic(basis, y, weights, alpha, sample.n_targets)
+        else:
+            model = _ridge(basis, y, weights, _ALPHAS if self.alpha == "auto" else [self.alpha])
         coefficients = np.ascontiguousarray(np.atleast_2d(model.coef_).T)
         return Coefficients(splines, coefficients, np.atleast_1d(model.intercept_))
+
+
+def _ridge(basis: Floats, y: Array, weights: Floats | None, alphas: Any) -> Any:
+    """The best penalty hardly depends on the number of rows, so a share of them can choose it."""
+    step = len(y) // max(4000, 500_000_000 // basis.shape[1] ** 2) + 1
+    model = RidgeCV(alphas).fit(
+        basis[::step], y[::step], None if weights is None else weights[::step]
+    )
+    return model if step == 1 else Ridge(model.alpha_).fit(basis, y, weights)
+
+
+def _logistic(basis: Floats, y: Array, weights: Floats | None, alpha: float, n_classes: int) -> Any:
+    solver = "newton-cholesky" if basis.shape[1] * n_classes < 600 else "newton-cg"
+    return LogisticRegression(C=1 / alpha, solver=solver, tol=1e-5).fit(basis, y, weights)
 
 
 class Additive(Linear):

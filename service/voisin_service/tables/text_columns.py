@@ -135,11 +135,21 @@ def _likely_types(text: pl.Series) -> list[ColumnType]:
     if len(values) > _SAMPLE:
         values = values.gather_every(len(values) // _SAMPLE)
     sample = [cell[:60] for cell in map(cells.value_of, values.to_list()) if cell]
-    return [
+    types = [
         type_
         for type_, may_be in _MAY_BE.items()
         if 3 * sum(1 for cell in sample if may_be(cell)) >= len(sample)
     ]
+    # Labels such as `store 12` pass that glance, and trying a long column of them is slow.
+    if "number" in types and sample and len(text) > 50 * _SAMPLE and not _has_a_number(values):
+        types.remove("number")
+    return types
+
+
+def _has_a_number(text: pl.Series) -> bool:
+    text = cells.trim(text)
+    written = WrittenNumbers(text)
+    return any(_fill(written.read(mark), text, None).count() for mark in ".,")
 
 
 def _attempt(
