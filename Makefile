@@ -33,8 +33,8 @@ stored-folder: .venv/.installed-test .venv/.kernels
 kills soak: .venv/.installed-test .venv/.kernels
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.$@ $(ARGS)
 
-bench: .venv/.installed-bench .venv/.kernels
-	$(BIN)/python -m benchmarks.speed $(ARGS)
+bench: .venv/.installed-test .venv/.installed-bench .venv/.kernels
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.speed $(ARGS)
 
 accuracy: .venv/.installed-bench .venv/.kernels
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)

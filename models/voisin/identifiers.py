@@ -21,7 +21,7 @@ _ENOUGH_ROWS = 10  # fewer values can all differ by chance
 class ColumnWarning(Result):
     column: str
     """The column's name."""
-    reason: Literal["looks_like_identifier", "repeated_identifier"]
+    reason: Literal["looks_like_identifier", "repeated_identifier", "not_held_out"]
     """A stable code."""
     detail: str
     """What to do about it."""

@@ -51,6 +51,14 @@ class Learner(Settings):
     def check_rows(self, sample: Sample) -> None:
         """Refuse, before any work, rows that no fit could predict."""
 
+    def remembers(self, samples: list[Sample]) -> bool:
+        """Whether it holds a model that was already trained on some of these rows."""
+        return False
+
+    def without_columns(self, names: set[str]) -> "Learner":
+        """The same request, less any members that need these columns."""
+        return self
+
     @abstractmethod
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor: ...
 

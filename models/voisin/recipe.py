@@ -1,6 +1,6 @@
 """A whole fit described by column names: what the service is asked for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -13,11 +13,13 @@ from voisin.aggregation.stored import StoredModel
 from voisin.estimator import Estimator
 from voisin.estimators import estimator_of
 from voisin.frames import Frame
+from voisin.identifiers import ColumnWarning
 from voisin.labels import Labels
 from voisin.local.kernel import Kernel
 from voisin.local.knn import KNN
 from voisin.local.partition import Partition
 from voisin.model import Description, Model, labelled
+from voisin.overlap import Contents
 from voisin.progress import Progress
 from voisin.sample import Sample
 from voisin.settings import NotBoolean, Settings
@@ -123,9 +125,11 @@ def plan(
     test = None
     if recipe.validation.kind == "dataset":
         try:
-            test = _test_sample(recipe, training, _columns(validation_frame))
+            test = _test_sample(recipe, training, others := _columns(validation_frame))
         except ValueError as error:
             raise ValueError(f"In the validation dataset: {error}") from error
+        warnings = (*training.source.warnings, *_leaks(recipe, training, columns, test, others))
+        training = replace(training, source=replace(training.source, warnings=warnings))
     return Plan(training, make_splits(recipe.validation, training.sample), test)
 
 
@@ -153,6 +157,22 @@ def _test_sample(recipe: Recipe, training: Training, frame: Frame) -> Sample:
     with rows_numbered(rows):
         training.learner.check_rows(test)
     return test
+
+
+def _leaks(
+    recipe: Recipe, training: Training, frame: Frame, test: Sample, others: Frame
+) -> Iterator[ColumnWarning]:
+    """Warn where a validation table repeats training's rows or groups."""
+    contents, seen = Contents(training.sample, training.features), {}
+    if contents.are_telling:
+        seen[recipe.target] = int((contents.find(test) >= 0).sum()), "are training rows too"
+    if recipe.groups is not None and recipe.groups in others:
+        own, theirs = (frames.as_series("", f[recipe.groups]).cast(str) for f in (frame, others))
+        seen[recipe.groups] = int(theirs.is_in(own.implode()).sum()), "share a group with training"
+    for column, (n_rows, fault) in seen.items():
+        if n_rows > len(test) / 100:
+            detail = f"{n_rows:,} validation rows {fault}, so the held-out risk is too low."
+            yield ColumnWarning(column=column, reason="not_held_out", detail=detail)
 
 
 def _infer_task(y: pl.Series) -> Task:

@@ -33,10 +33,21 @@ def holdout(sample: Sample, fraction: float, purpose: str) -> list[Split]:
     if sample.time is not None:
         return _forward(sample, np.array([1 - fraction]), purpose)
     place = _shuffled_places(sample, purpose)
-    n_places = int(place.max()) + 1
-    n_tested = max(1, min(round(fraction * n_places), n_places - 1))
-    # Evenly spaced places take the same share of every class.
-    test = np.isin(place, (np.arange(n_tested) + 0.5) * n_places // n_tested)
+    sizes = np.bincount(place)
+    if sample.groups is None:
+        n_tested = max(1, min(round(fraction * len(sizes)), len(sizes) - 1))
+        # Evenly spaced places take the same share of every class.
+        tested = (np.arange(n_tested) + 0.5) * len(sizes) // n_tested
+    else:
+        # Any start of the golden ratio's order is evenly spaced too. Outsize groups come last.
+        wanted = fraction * len(sample)
+        line = np.argsort(np.arange(len(sizes)) * 0.618034 % 1 + (sizes > 1.5 * wanted))
+        tested = (
+            line[: np.abs(sizes[line].cumsum()[:-1] - wanted).argmin() + 1]
+            if len(line) > 1
+            else line
+        )
+    test = np.isin(place, tested)
     return _usable([(~test, test)])
 
 

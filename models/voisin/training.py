@@ -82,6 +82,12 @@ class Request:
         labels.check_length(len(frame[names[0]]))
         rows, n_dropped = labels.usable_rows(), labels.y.null_count()
         labels = labels if rows is None else labels.take(rows)
+        for series in (labels.groups, labels.time):
+            if series is not None and len(series) > 1 and series.n_unique() == 1:
+                raise ValueError(
+                    f"{series.name!r} has one value in every row, so no row could be predicted"
+                    " from another; leave it out as `groups` or `time`."
+                )
         with rows_numbered(rows):
             table = _table(X, frame, names, rows, members or [])
             classes = labels.classes() if self.task == "classification" else None

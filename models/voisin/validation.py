@@ -69,15 +69,21 @@ def make_splits(validation: Validation, sample: Sample) -> list[splits.Split]:
         return splits.folds(sample, 5, "validation") if len(sample) >= 10 else []
     if isinstance(validation, KFold):
         found, wanted = splits.folds(sample, validation.folds, "validation"), validation.folds
+        # Groups can cut a block of time into several splits.
+        blocks = (
+            found if sample.time is None else splits.folds(replace(sample, groups=None), wanted, "")
+        )
+        n_found = min(len(found), len(blocks))
     elif isinstance(validation, Holdout):
         found, wanted = splits.holdout(sample, validation.fraction, "validation"), 1
+        n_found = len(found)
     else:
         return []
-    if len(found) < wanted:
+    if n_found < wanted:
         unit = "times" if sample.time is not None else "rows" if sample.groups is None else "groups"
         raise ValueError(
             f"There are too few distinct {unit} for this validation: {wanted} folds were asked"
-            f" for, and {len(found)} can be made. Use fewer folds, or the kind `none`."
+            f" for, and {n_found} can be made. Use fewer folds, or the kind `none`."
         )
     return found
 

@@ -228,3 +228,73 @@ def test_progress_moves_by_member_and_by_fold():
     assert shares == sorted(shares)
     assert len(set(shares)) >= 2 * 4 * 6
     assert shares[-1] == pytest.approx(1)
+
+
+def memory_of(rows, **recipe):
+    return voisin.plan(voisin.Recipe(target="y", method=ONE_NEIGHBOR, **recipe), rows).run()
+
+
+def with_a_constant(rows, stored, **recipe):
+    return run(
+        rows, [{"kind": "model", "model": "m"}, {"kind": "constant"}], {"m": stored}, **recipe
+    )
+
+
+@pytest.mark.parametrize(
+    "disguise", ["within another", "repeated", "six decimals", "float32", "column"]
+)
+def test_memorising_in_disguise(disguise):
+    rows, other = noise(400)[:200], noise(400)[200:]
+    stored = memory_of(pl.concat([rows, rows]) if disguise == "repeated" else rows)
+    if disguise == "within another":
+        stored = run(other, [{"kind": "model", "model": "m"}], {"m": stored})
+    elif disguise == "six decimals":
+        rows = rows.with_columns(pl.col("x", "y").round(6))
+    elif disguise == "float32":
+        rows = rows.with_columns(pl.col("x", "y").cast(pl.Float32))
+    elif disguise == "column":
+        members = [{**ONE_NEIGHBOR, "features": ["x"]}, {"kind": "column", "column": "f"}]
+        stored = run(rows.with_columns(f=1e3), members).set_params(solver="select")
+        stored.fit(rows.drop("y").with_columns(f=1e3), rows["y"])
+    model = with_a_constant(rows, stored)
+    assert model.weights_[0] < 0.25
+    assert model.risk_report().held_out.squared > 0.9 * rows["y"].var()
+
+
+def test_a_stored_model_forgets_the_rest_of_a_group():
+    group = np.repeat(np.arange(100), 4)
+    rows = noise(100)[group].with_columns(pl.col("x") + np.arange(400) % 4 / 1e4, g=group)
+    model = with_a_constant(rows[::2], memory_of(rows, features=["x"]), groups="g")
+    assert model.risk_report().held_out.squared > 0.9 * rows["y"].var()
+
+
+def test_rows_that_are_equal_by_chance_are_forgotten_one_for_one():
+    random = np.random.default_rng(0)
+    x = random.integers(8, size=2040)
+    rows = pl.DataFrame({"x": x, "y": 3.0 * x + random.integers(2, size=2040)})
+    model = with_a_constant(rows[:40], memory_of(rows[40:]))
+    assert model.fitted_.members[0].squared == pytest.approx(0.25, abs=0.02)
+
+
+def test_a_hole_in_a_stored_model_s_column_is_refused_before_the_fit():
+    rows = noise(20).with_columns(f=pl.col("y"))
+    stored = run(rows, [{"kind": "column", "column": "f"}])
+    method = {"kind": "aggregate", "dictionary": [{"kind": "model", "model": "m"}]}
+    holed = rows.with_columns(f=rows["f"].scatter(3, None))
+    with pytest.raises(ValueError, match=r"'f' has no value in row 3; .*member 'm'"):
+        voisin.plan(voisin.Recipe(target="y", method=method), holed, models={"m": stored})
+
+
+def test_one_mistyped_value_does_not_ruin_the_default_model():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 2))
+    model = AggregateRegressor().fit(X, X.sum(axis=1) + random.normal(size=200) / 10)
+    assert 2 < model.predict([[999, 0]])[0] < 8
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-14, 0), (1, 1e9)])
+@pytest.mark.parametrize("twin", [False, True])
+def test_span_in_any_units(unit, offset, twin):
+    a, b = np.random.default_rng(0).normal(size=(2, 50))
+    F = np.column_stack([a * unit + offset, b, np.ones(50), *[b] * twin])
+    assert AggregateRegressor([{"kind": "columns"}], "span").fit(F, a + b).fitted_.objective < 1e-10

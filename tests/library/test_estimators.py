@@ -261,3 +261,22 @@ def test_a_newer_file_says_so(monkeypatch):
         data = voisin.dumps(voisin.KNNRegressor(3).fit(*rows(20)))
     with pytest.raises(ValueError, match="format 99"):
         voisin.loads(data)
+
+
+@pytest.mark.parametrize("frequency", [15, 25])
+def test_learned_scales_find_a_feature_that_oscillates(frequency):
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        X, queries = random.uniform(-1, 1, (2, 500, 5))
+        model = voisin.KernelRegressor().fit(
+            X, np.sin(frequency * X[:, 0]) + random.normal(size=500) / 5
+        )
+        assert model.risk(queries, np.sin(frequency * queries[:, 0])).squared < 0.03
+
+
+@pytest.mark.parametrize("slopes", [[100, 1, 1, 1, 1], [1] * 40])
+def test_default_local_lines_fit_a_straight_line(slopes):
+    random = np.random.default_rng(0)
+    X, queries = random.normal(size=(2, 400, len(slopes)))
+    model = voisin.KernelRegressor(degree=1).fit(X, X @ slopes + random.normal(size=400) / 10)
+    assert model.risk(queries, queries @ slopes).squared < 0.003

@@ -87,7 +87,7 @@ def test_no_row_is_predicted_from_its_future_or_its_group(roles, validation):
     given = {role: X[:, int(role == "groups")] for role in roles}
     Spy.pairs.clear()
     voisin.AggregateRegressor([Spy()]).fit(X, random.normal(size=400), **given).validate(validation)
-    assert len(Spy.pairs) > 10
+    assert len(Spy.pairs) >= 10  # four inner folds in each of two fits, and the tests
     for train, test in Spy.pairs:
         assert "time" not in roles or train[:, 0].max() < test[:, 0].min()
         assert "groups" not in roles or not np.isin(test[:, 1], train[:, 1]).any()
@@ -187,3 +187,32 @@ def test_consistency_diagnostics():
     assert (grid.cell_diameter, grid.n_h_d) == pytest.approx((0.25 * 3**0.5, 500 / 64))
     assert grid.non_empty_share == pytest.approx(1 - np.exp(-400 / 512), abs=0.07)
     assert grid.rows_per_cell == pytest.approx(400 / 512, abs=0.2)
+
+
+def test_a_validation_table_that_repeats_training_is_pointed_out():
+    X, y = noisy(0, 200)
+    frame = pl.DataFrame(X).with_columns(y=y, g=np.arange(200) % 50)
+    recipe = voisin.Recipe(target="y", groups="g", validation={"kind": "dataset", "dataset": "d"})
+
+    def warned(others):
+        description = voisin.plan(recipe, frame[:100], validation_frame=others).description
+        return [warning.column for warning in description.warnings]
+
+    assert warned(frame[50:150]) == ["y", "g"]
+    assert warned(frame[100:]) == ["g"]
+    assert warned(frame[100:].with_columns(g=99)) == []
+
+
+def test_a_grouped_holdout_counts_rows():
+    groups = np.repeat(np.arange(201), [3000, *[5] * 200])
+    for seed in range(4):
+        model = voisin.KNNRegressor(1, "none", random_state=seed).fit(
+            *noisy(0, 4000), groups=groups
+        )
+        assert model.validate().risk_report().held_out.n == 800
+
+
+@pytest.mark.parametrize("role", ["groups", "time"])
+def test_one_group_or_one_time_is_refused(role):
+    with pytest.raises(ValueError, match="one value in every row"):
+        voisin.KernelRegressor().fit(*noisy(0, 30), **{role: np.ones(30)})

@@ -95,7 +95,9 @@ def test_the_forecasts_page_runs_as_written(run_page):
     figures = {member["name"]: member["weight"] for member in model["fitted"]["members"]}
     figures |= {name: model["risk"][name]["rmse"] for name in model["risk"].keys() - {"empirical"}}
     page = (ROOT / "docs" / "forecasts.md").read_text()
-    assert [name for name, value in figures.items() if f"`{name}` | {value:.2f} |" not in page] == []
+    assert [
+        name for name, value in figures.items() if f"`{name}` | {value:.2f} |" not in page
+    ] == []
     assert f"It answers {prediction['predictions'][0]:.1f}," in page
 
 

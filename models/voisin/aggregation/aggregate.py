@@ -81,10 +81,7 @@ class Aggregation(Learner):
                 name += f"_{uses[name]}" if uses[name] > 1 else ""
             own = table.locate(dict.fromkeys(member.features)) if member.features else default
             entry = Entry(member, name, own, [], start)
-            with entry.blamed():
-                if member.uses_features and not own:
-                    raise ValueError("every feature is a member itself; give it features.")
-                entry.names.extend(name + suffix for suffix in member.suffixes(sample, own))
+            entry.names.extend(name + suffix for suffix in member.suffixes(sample, own))
             entries.append(entry)
             start = entry.span.stop
             _check_size(start, sample)
@@ -96,6 +93,8 @@ class Aggregation(Learner):
         entries = self._entries(sample, features)
         for entry in entries:
             with entry.blamed():
+                if entry.member.uses_features and not entry.features:
+                    raise ValueError("every feature is a member itself; give it features.")
                 entry.member.check(sample, entry.features)
         learner = next((entry for entry in entries if entry.member.learns(sample)), None)
         if learner and not splits.folds(sample, _FOLDS, "members"):
@@ -106,8 +105,15 @@ class Aggregation(Learner):
 
     def check_rows(self, sample: Sample) -> None:
         for member in self.dictionary:
-            if member.own_columns():
-                member.check(sample, ())
+            if isinstance(member, Learner):
+                member.check_rows(sample)
+
+    def remembers(self, samples: list[Sample]) -> bool:
+        return any(isinstance(m, Pinned) and m.remembers(samples) for m in self.dictionary)
+
+    def without_columns(self, names: set[str]) -> "Aggregation":
+        kept = [member for member in self.dictionary if names.isdisjoint(member.named_columns())]
+        return self.model_copy(update={"dictionary": kept or self.dictionary})
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Combination:
         entries = self._entries(sample, features)

@@ -4,13 +4,17 @@ Its members make different mistakes, which is what a convex combination gains fr
 fitted up to 30 times under validation, so their sizes follow the table's.
 """
 
+from dataclasses import replace
 from typing import ClassVar
+
+import numpy as np
 
 from voisin.aggregation.corrected import Corrected
 from voisin.aggregation.ensembles import ExtraTrees, GradientBoosting
 from voisin.aggregation.kinds import KernelMember, KNNMember
-from voisin.aggregation.linear import Additive, Linear
+from voisin.aggregation.linear import Additive, Linear, Splines
 from voisin.aggregation.member import Member
+from voisin.arrays import Floats
 
 _KERNEL_ROWS = 30_000  # a Gaussian weighs every pair of rows; k-NN stands in above this
 _FOREST_CELLS = 20_000_000  # rows × features that the forests can grow on in about a minute
@@ -27,10 +31,19 @@ class QuickKNN(KNNMember):
     effort: ClassVar[float] = 0.4
 
 
+class BoundedLinear(Linear):
+    """Its lines level off half a range beyond the data, or one mistyped value could cost it all."""
+
+    def _splines(self, matrix: Floats) -> Splines:
+        low, high = matrix.min(axis=0), matrix.max(axis=0)
+        limits = np.array([low - (high - low) / 2, high + (high - low) / 2])
+        return replace(super()._splines(matrix), limits=limits)
+
+
 def builtin_dictionary(n_rows: int, n_features: int, n_targets: int) -> list[Member]:
     local = QuickKernel() if n_rows <= _KERNEL_ROWS else QuickKNN()
     additive = Additive(n_knots=min(max(1000 // n_features, 3), 10))
-    members: list[Member] = [Linear(), additive, local]
+    members: list[Member] = [BoundedLinear(), additive, local]
     if n_targets <= _BOOSTED_CLASSES:
         members.append(_boosting(n_rows, n_targets))
     forests = [_forest(n_rows, n_targets, leaf) for leaf in (2, 3)]

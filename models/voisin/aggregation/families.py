@@ -91,7 +91,7 @@ class Basis(Family):
 
     def _terms(self, sample: Sample, features: Features) -> list[tuple[int, int, int]]:
         numbers = sample.table.numeric(features)
-        pairs = [(numbers[0], 0), *((j, k + 1) for j in numbers for k in range(self.degree))]
+        pairs = [(0, 0), *((j, k + 1) for j in numbers for k in range(self.degree))]
         return [(j, order, sign) for j, order in pairs for sign in (1, -1)]
 
     def suffixes(self, sample: Sample, features: Features) -> list[str]:

@@ -53,7 +53,10 @@ class ColumnMember(Given, Learner):
             column = sample.table.columns[j]
             if column.type in ("category", "datetime"):
                 raise ValueError(f"column {column.name!r} is a {column.type}, not predictions.")
-        self.fit(sample, features, SILENT).estimate(sample.table)
+        self.check_rows(sample)
+
+    def check_rows(self, sample: Sample) -> None:
+        self.fit(sample, (), SILENT).estimate(sample.table)
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> "ColumnValues":
         columns = sample.table.locate(self.own_columns())

@@ -35,7 +35,7 @@ class Linear(DesignLearner):
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
         # Corrected members start from this same fit.
-        key = (self.model_dump_json(exclude={"name"}), features)
+        key = (type(self), self.model_dump_json(exclude={"name"}), features)
         return sample.shared(key, partial(super().fit, sample, features, progress))
 
     def _splines(self, matrix: Floats) -> "Splines":

@@ -65,6 +65,15 @@ def greedy(residuals: Residuals, exact: Floats, n_draws: int) -> Floats:
 
 def span(predictions: Floats, targets: Floats) -> tuple[Floats, float]:
     """The least-squares weights of least norm, and their risk. Each member has a row."""
-    cutoff = np.finfo(np.float64).eps * max(predictions.shape)
-    weights = linalg.lstsq(predictions.T, targets, cond=cutoff)[0]
+    # The rank is judged at unit length, or a member in small units would pass for rounding.
+    norms = np.array([linalg.norm(row) or 1.0 for row in predictions])
+    left, values, right = linalg.svd(predictions / norms[:, None], full_matrices=False)
+    rank = np.count_nonzero(values > values[0] * np.finfo(float).eps * max(predictions.shape))
+    # The least w for which left.T @ (norms * w) is right. Householder wants heavy rows first.
+    order = np.argsort(-norms, kind="stable")
+    q, r = linalg.qr((left[:, :rank] * norms[:, None])[order], mode="economic")
+    weights = np.zeros(len(predictions))
+    for _ in range(3):  # the later rounds remove the rounding that unequal units magnify
+        along = right[:rank] @ (targets - weights @ predictions) / values[:rank]
+        weights[order] += q @ linalg.solve_triangular(r, along, trans="T")
     return weights, float(np.mean((weights @ predictions - targets) ** 2))

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 
 from voisin.aggregation.given import ConstantValue
 from voisin.aggregation.member import Member
-from voisin.arrays import Floats, Ints
-from voisin.distinct import Distinct
+from voisin.arrays import Ints
+from voisin.overlap import Contents
 from voisin.predictor import Estimate, Features, Fit, Learner, Predictor
 from voisin.progress import Progress
 from voisin.sample import Sample
@@ -59,54 +59,66 @@ class Pinned(Member, Learner):
                 raise ValueError(
                     f"it takes {column.name!r} as a {column.type}, not a {found.type}."
                 )
+        self.check_rows(sample)
+
+    def check_rows(self, sample: Sample) -> None:
+        own = self.source.sample
+        rows = replace(
+            sample, table=sample.table.as_columns(own.table.columns), classes=own.classes
+        )
+        self._request(sample)[0].check_rows(rows)
 
     def learns(self, sample: Sample) -> bool:
-        return len(self._remembered([sample])) > 0
+        return self.remembers([sample])
+
+    def remembers(self, samples: list[Sample]) -> bool:
+        return bool(self._contents().counts(samples).any()) or self.source.learner.remembers(
+            samples
+        )
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
-        source, forgotten = self.source, self._remembered(list(sample.withheld))
-        predictor = source.predictor
-        if len(forgotten) == len(source.sample):
-            return ConstantValue(sample.mean)
-        if len(forgotten):
-            rest = source.sample.take(np.delete(np.arange(len(source.sample)), forgotten))
-            rest = replace(rest, withheld=sample.withheld)
-            predictor = source.learner.fit(rest, source.features, progress)
+        source, predictor = self.source, self.source.predictor
+        if sample.withheld and self.remembers(list(sample.withheld)):
+            kept = self._rows_allowed(sample)
+            if not len(kept):
+                return ConstantValue(sample.mean)
+            rest = replace(source.sample.take(kept), withheld=sample.withheld)
+            learner, own_features = self._request(sample)
+            predictor = learner.fit(rest, own_features, progress)
             rest.forget_shared()
         columns = source.sample.table.columns
         needed = [columns[j].name for j in predictor.inputs()]
         inputs = sample.table.locate(name for name in needed if name in sample.table.positions)
-        classes = [
-            sample.classes.index(label) for label in source.sample.classes or () if sample.classes
-        ]
-        return Borrowed(predictor, columns, inputs, np.array(classes or [0]), sample.n_targets)
+        targets = [(sample.classes or ()).index(label) for label in source.sample.classes or ()]
+        return Borrowed(predictor, columns, inputs, np.array(targets or [0]), sample.n_targets)
 
-    def _remembered(self, samples: list[Sample]) -> Ints:
-        """The source's training rows that are also among these, matched one for one by content."""
-        own = self.source.sample
-        if not samples:
-            return np.zeros(0, np.int64)
-        present = samples[0].table.positions
-        columns = [column for column in own.table.columns if column.name in present]
-        contents = Distinct(_content(own, columns, own))
-        ids = np.concatenate([contents.find(_content(part, columns, own)) for part in samples])
-        wanted = np.bincount(ids[ids >= 0], minlength=len(contents))
-        order = np.argsort(contents.ids, kind="stable")
-        sorted_ids = contents.ids[order]
-        copy_number = np.arange(len(order)) - sorted_ids.searchsorted(sorted_ids)
-        return order[copy_number < wanted[sorted_ids]]
+    def _contents(self) -> Contents:
+        sample, inputs = self.source.sample, self.source.predictor.inputs()
+        return sample.shared("contents", lambda: Contents(sample, inputs))
 
+    def _request(self, sample: Sample) -> tuple[Learner, Features]:
+        """The source's own, less the unused inputs that these rows could not supply."""
+        columns, required = self.source.sample.table.columns, self.source.predictor.inputs()
+        tables = [part.table.as_columns(columns) for part in (sample, *sample.withheld)]
+        holes = np.sum([table.ranges[2] for table in tables], axis=0)
+        lacking = {j for j in range(len(columns)) if holes[j] and j not in required}
+        learner = self.source.learner.without_columns({columns[j].name for j in lacking})
+        return learner, tuple(j for j in self.source.features if j not in lacking)
 
-def _content(sample: Sample, columns: list[Column], reference: Sample) -> Floats:
-    """The rows' features and target, coded as in `reference`."""
-    y = sample.y
-    if sample.classes and reference.classes:
-        codes = {label: code for code, label in enumerate(reference.classes)}
-        y = np.array([codes.get(label, -1) for label in sample.classes])[y.astype(np.int64)]
-    content = np.column_stack([sample.table.as_columns(columns).values, y])
-    # Twelve digits, so that a row is still itself after a trip through a spreadsheet.
-    fractions, exponents = np.frexp(content)
-    return np.nan_to_num(np.ldexp(np.round(fractions * 2.0**40), exponents - 40), nan=np.inf)
+    def _rows_allowed(self, sample: Sample) -> Ints:
+        """The source's training rows that a fit on this sample may use."""
+        contents = self._contents()
+        ids, copies = contents.distinct.ids, contents.copy_numbers()
+        trained, withheld = contents.counts([sample]), contents.counts(list(sample.withheld))
+        if not contents.are_telling:
+            return np.flatnonzero(copies >= withheld[ids])  # one for one
+        allowed = withheld[ids] == 0
+        n_rows = len(sample) + sum(map(len, sample.withheld))
+        is_ordered = sample.groups is not None or sample.time is not None
+        if is_ordered and trained.sum() + withheld.sum() >= n_rows / 5:
+            # The tables are close kin, so the source's other rows may be of any group or time.
+            allowed &= trained[ids] > 0
+        return np.flatnonzero(allowed)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from voisin.arrays import LARGEST, Floats
+from voisin.arrays import LARGEST
 from voisin.kernels.profiles import PROFILES
 from voisin.lazy import lazy
 from voisin.local.bandwidth import as_probabilities, choose_bandwidth
@@ -18,7 +18,8 @@ from voisin.local.base import (
     check_names,
     fallback,
 )
-from voisin.local.metric import Scaling
+from voisin.local.lines import choose_slopes, line_weights, straight_line_risk
+from voisin.local.metric import Scaling, plain_metric
 from voisin.local.smoother import NO_SLOPES, Slopes, Smoother
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
@@ -30,11 +31,6 @@ from voisin.table import Table
 
 KernelName = Literal["gaussian", "epanechnikov", "tricube"]
 Ridge = Annotated[float, Field(ge=1e-8, le=LARGEST), NotBoolean]
-
-# Under learned scales, a line runs along the strongest coordinates only. Its cost grows with
-# their number squared, so large tables get fewer.
-_LEARNED_SLOPES, _FEWEST_SLOPES, _ROWS_FOR_ALL_SLOPES = 28, 12, 4000
-_LEVEL_SLOPES = 100  # otherwise along every number, and this many of the commonest levels
 
 
 class Kernel(LocalLearner):
@@ -60,39 +56,49 @@ class Kernel(LocalLearner):
             raise ValueError("ridge penalises the slopes of a line; set degree=1 or leave it out.")
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> "KernelAverage":
-        scaling, tuning = progress.split([1, 3])
+        scaling, tuning, retuning = progress.split([1, 3, 0.1])
         space = self._space(sample, features, in_data_units=self.bandwidth != "auto")
         scaling.finish()
-        widths = self.bandwidth if isinstance(self.bandwidth, dict) else None
-        if widths is not None:
-            space = Space(space.metric.widened(sample.table, widths), sample)
-        given = 1.0 if isinstance(self.bandwidth, dict) else self.bandwidth
-        bandwidth = None if given == "auto" else min(given / space.metric.unit, LARGEST)
-        ridge = None if self.ridge == "auto" else self.ridge
-        slopes = _strongest_slopes(space) if self.degree else NO_SLOPES
-        curve = None
-        if bandwidth is None or (self.degree and ridge is None):
+        predictor = self._fit_in(space, space.metric.scaling, tuning)
+        is_free = (self.degree, self.bandwidth, space.metric.scaling) == (1, "auto", "learned")
+        if is_free and predictor.curve:
+            # Scales are learned for a local mean. Their curves and their weak features spoil a
+            # line that is straight in the data's own coordinates.
+            plain = Space(plain_metric(sample.table, features, "standard"), sample)
+            if straight_line_risk(plain) < min(predictor.curve.squared):
+                return self._fit_in(plain, "learned", retuning)
+        retuning.finish()
+        return predictor
+
+    def _fit_in(self, space: Space, scaling: Scaling, progress: Progress) -> "KernelAverage":
+        sample = space.sample
+        if isinstance(self.bandwidth, dict):
+            space = Space(space.metric.widened(sample.table, self.bandwidth), sample)
+        given, unit = 1.0 if isinstance(self.bandwidth, dict) else self.bandwidth, space.metric.unit
+        bandwidth = None if given == "auto" else min(given / unit, LARGEST)
+        ridge = 1.0 if self.degree == 0 else None if self.ridge == "auto" else self.ridge
+        slopes, curve = choose_slopes(space) if self.degree else NO_SLOPES, None
+        if bandwidth is None or ridge is None:
             bandwidth, ridge, curve = choose_bandwidth(
                 space.left_out(self.tuning_rows),
                 PROFILES[self.kernel],
                 slopes,
-                (bandwidth, ridge if self.degree else 1.0),
+                (bandwidth, ridge),
                 sample,
                 fallback(sample, self.on_empty),
-                tuning,
+                progress,
             )
-            curve = curve.in_unit(space.metric.unit)
         else:
-            tuning.finish()
+            progress.finish()
         fitted = FittedKernel(
             kernel=self.kernel,
-            bandwidth=bandwidth * space.metric.unit if self.bandwidth == "auto" else self.bandwidth,
+            bandwidth=bandwidth * unit if self.bandwidth == "auto" else self.bandwidth,
             degree=self.degree,
             ridge=ridge if self.degree else None,
-            scaling=space.metric.scaling,
+            scaling=scaling,
             on_empty=self.on_empty,
         )
-        return KernelAverage(space, fitted, bandwidth, slopes, curve)
+        return KernelAverage(space, fitted, bandwidth, slopes, curve and curve.in_unit(unit))
 
 
 class FittedKernel(Result):
@@ -158,7 +164,7 @@ class KernelAverage(LocalPredictor):
         rows = self._smoother.slopes_of(index.points(index.point_of_row[near.rows]))
         offset = self._smoother.slopes_of(located.queries.points)[0] - located.anchors[0]
         penalty = min(self.bandwidth * self.bandwidth * (self.fitted.ridge or 0.0), 1e300)
-        weights = _line_weights(near.weights, rows - located.anchors, offset, penalty)
+        weights = line_weights(near.weights, rows - located.anchors, offset, penalty)
         return near._replace(weights=weights)
 
     def seconds_per_row(self) -> float:
@@ -166,33 +172,3 @@ class KernelAverage(LocalPredictor):
 
     def summary(self) -> FittedKernel:
         return self.fitted
-
-
-def _line_weights(weights: Floats, rows: Floats, query: Floats, penalty: float) -> Floats:
-    """The weights by which a local line's prediction is a sum of the targets; some are negative."""
-    mean = weights @ rows
-    centred = rows - mean
-    covariance = (centred.T * weights) @ centred
-    covariance += np.diag(penalty + 1e-14 * covariance.diagonal() + 1e-300)
-    with np.errstate(over="ignore", invalid="ignore"):
-        tilt = centred @ np.linalg.solve(covariance, query - mean)
-    return weights * (1 + np.nan_to_num(tilt).clip(-LARGEST, LARGEST))
-
-
-def _strongest_slopes(space: Space) -> Slopes:
-    """Rank numbers and categories' levels by what they add to squared distances."""
-    sample, caps = space.sample, space.metric.caps
-    points = space.metric.queries(sample.table.take(sample.some_rows(200_000))).points
-    numbers, levels = [], []
-    for axis, (cap, values) in enumerate(zip(caps, points.T, strict=True)):
-        if np.isinf(cap):
-            numbers.append((values.var(), axis, np.nan))
-        else:
-            seen, counts = np.unique(values, return_counts=True)
-            variances = cap / 2 * counts * (len(values) - counts) / len(values) ** 2
-            levels += [(v, axis, level) for v, level in zip(variances, seen, strict=True)]
-    chosen = numbers + sorted(levels, reverse=True)[:_LEVEL_SLOPES]
-    if space.metric.scaling == "learned":
-        n_slopes = _LEARNED_SLOPES * min(1, _ROWS_FOR_ALL_SLOPES / len(sample)) ** 0.5
-        chosen = sorted(chosen, reverse=True)[: max(_FEWEST_SLOPES, int(n_slopes))]
-    return Slopes(np.array([c[1] for c in chosen]), np.array([c[2] for c in chosen]))

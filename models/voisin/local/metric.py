@@ -112,7 +112,7 @@ class Metric:
     def widened(self, table: Table, widths: Mapping[str, float]) -> "Metric":
         """Each numeric feature measured in its own width."""
         axes = [
-            replace(axis, scale=axis.scale * widths[table.columns[axis.column].name])
+            replace(axis, scale=max(axis.scale * widths[table.columns[axis.column].name], 1e-300))
             if axis.kind == NUMBER
             else axis
             for axis in self.axes

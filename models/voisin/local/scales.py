@@ -44,7 +44,11 @@ def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> M
     axes = [*paired, *holes, *(axis for axis in plain.axes if axis.kind == CATEGORY)]
     if not axes:
         return replace(plain, scaling="learned")
-    lengths = _descend(sample, Metric("learned", features, tuple(axes)), effort)[-len(axes) :]
+    metric = Metric("learned", features, tuple(axes))
+    start = np.full(len(metric.caps), min(1, 4 / len(features)) ** 0.5)
+    for a, axis in enumerate(ranks.values()):
+        start[a] = max(start[a], _finest_detail(table.values[:, axis.column], sample))
+    lengths = _descend(sample, metric, start, effort)[-len(axes) :]
     axes = list(map(_stretched, axes, lengths))
     by_rank = {axis.column: axis for axis in axes[: len(ranks)]}
     longest = np.zeros(len(table.columns))
@@ -72,6 +76,32 @@ def _rank_axis(axis: Axis, values: Floats) -> Axis:
     ranks /= np.interp(values, cuts, ranks).std() or 1.0
     knots = np.column_stack([cuts, ranks, np.append(np.diff(ranks) / np.diff(cuts), 0.0)])
     return Axis(axis.column, NUMBER, axis.fill, knots=knots)
+
+
+def _finest_detail(values: Floats, sample: Sample) -> float:
+    """A length to start from if the target oscillates along this number, and 0 otherwise.
+
+    From afar, oscillations average out and give descent no slope to follow.
+    """
+    n_rows = len(values)
+    if n_rows < 64:
+        return 0.0
+    scores = (sample.targets - sample.mean)[np.argsort(values, kind="stable")] / sample.spread
+    running = np.vstack([np.zeros(sample.n_targets), scores.cumsum(axis=0)])
+    ordered = np.sort(values)
+
+    def explained(n_bins: int) -> float:
+        """The share of the variance that quantile bins explain, less a price for each bin."""
+        cuts = ordered.searchsorted(ordered[np.arange(n_bins) * n_rows // n_bins])
+        cuts = np.unique([*cuts, n_rows])
+        between = (np.diff(running[cuts], axis=0) ** 2).sum(axis=1) / np.diff(cuts)
+        return float((between.sum() / sample.n_targets - 3 * len(cuts)) / n_rows)
+
+    shares = {2**power: explained(2**power) for power in range(2, 10) if 6 * 2**power <= n_rows}
+    best = max(shares.values())
+    if best < 0.08 + 2 * max(shares[4], 0):
+        return 0.0
+    return min(n_bins for n_bins, share in shares.items() if share >= 0.7 * best) / 2
 
 
 def _merge(plain: Axis, ranked: Axis) -> Axis:
@@ -116,12 +146,12 @@ class _Loss:
         return totals[:-1], float(totals[-1])
 
 
-def _descend(sample: Sample, metric: Metric, effort: float) -> Floats:
+def _descend(sample: Sample, metric: Metric, start: Floats, effort: float) -> Floats:
     """Adam on the logs of the coordinates' lengths. More steps would overfit a small table."""
     loss, random, n_rows = _Loss(sample, metric), sample.random("scales"), len(sample)
     n_references = min(n_rows, int(_REFERENCES * effort * max(1, n_rows / 25_000)))
     n_queries, n_steps = min(n_rows, int(_QUERIES * effort)), int(_STEPS * effort**0.5)
-    logs = np.full(len(metric.caps), np.log(min(1, 4 / len(metric.features))) / 2)
+    logs = np.log(start)
     momentum, energy, losses, path = np.zeros_like(logs), np.zeros_like(logs), [], []
     for step in range(1, n_steps + 1):
         queries = random.choice(n_rows, n_queries, replace=False)

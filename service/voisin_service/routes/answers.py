@@ -1,6 +1,5 @@
 """A prediction as JSON or as a table, written straight from its arrays."""
 
-
 import numpy as np
 import orjson
 import polars as pl

@@ -51,11 +51,12 @@ def _number_columns(document: Any, expected: Expected) -> tuple[ReadyRows, int]:
     if not isinstance(document, simdjson.Object) or len(document) != 1:
         raise TypeError
     if "columns" in document:
-        columns = document["columns"]
+        columns: Any = document["columns"]
         if len(columns) != len(expected.types):
             raise LookupError
         return {name: floats(columns[name]) for name in expected.types}, len(columns)
-    names, rows = expected.positional or tuple(expected.types), document["rows"]
+    names = expected.positional or tuple(expected.types)
+    rows: Any = document["rows"]
     matrix = floats(rows).reshape(len(rows), len(names))
     if set(map(len, rows)) != {len(names)}:
         raise ValueError

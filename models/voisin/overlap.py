@@ -1,0 +1,74 @@
+"""Finding a model's training rows in another table, by their content."""
+
+import numpy as np
+
+from voisin.arrays import LARGEST, Floats, Ints, deviation
+from voisin.distinct import Distinct
+from voisin.kernels.kdtree import Queries
+from voisin.kernels.nearest import Found
+from voisin.local.index import NO_TAGS, Index
+from voisin.predictor import Features
+from voisin.sample import Sample
+
+_FAR = 1e6  # a gap that no rounding explains
+
+
+class Contents:
+    """A sample's rows, known by some features and the target.
+
+    A row is still itself after a trip through a spreadsheet, or through float32.
+    """
+
+    def __init__(self, sample: Sample, features: Features) -> None:
+        self.sample, self.columns = sample, [sample.table.columns[j] for j in features]
+        values = self._values(sample)
+        known = np.nan_to_num(values)
+        spreads = np.array([deviation(column) for column in known.T])
+        self._tolerances = np.maximum(1e-5 * spreads + 1e-7 * np.abs(known).max(axis=0), 1e-300)
+        self._tolerances[[*(c.type == "category" for c in self.columns), bool(sample.classes)]] = (
+            0.01
+        )
+        self._hole = known.min(axis=0) - _FAR * self._tolerances
+        self.distinct = Distinct(self._points(values))
+        self._index = Index(self.distinct.keys, np.full(values.shape[1], np.inf))
+        n_inputs = len(Distinct(self.distinct.keys[:, :-1]))
+        # Otherwise equal rows are common by chance, and tell nothing of where they came from.
+        self.are_telling = n_inputs >= max(0.9 * len(self.distinct), len(sample) / 10)
+
+    def _values(self, sample: Sample) -> Floats:
+        y = sample.y
+        if sample.classes and self.sample.classes:
+            codes = {label: code for code, label in enumerate(self.sample.classes)}
+            y = np.array([*(codes.get(label, -1) for label in sample.classes), -1])[y.astype(int)]
+        return np.column_stack([sample.table.as_columns(self.columns).values, y])
+
+    def _points(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            points = np.where(np.isnan(values), self._hole, values) / self._tolerances
+        return points.clip(-LARGEST, LARGEST)
+
+    def find(self, sample: Sample) -> Ints:
+        """For each of these rows, the id of the same content here, or −1."""
+        points = self._points(self._values(sample))
+        ids = self.distinct.find(points)
+        (missed,) = np.nonzero(ids < 0)
+        content_at = np.argsort(self._index.point_of_row)
+
+        def note(rows: Ints, _: Queries, found: Found) -> None:
+            near = (found.sizes > 0) & (found.kth <= points.shape[1])
+            ids[missed[rows[near]]] = content_at[found.points[near, 0]]
+
+        self._index.nearest(Queries(points[missed], np.zeros(len(missed)), NO_TAGS), 1, note)
+        return ids
+
+    def counts(self, samples: list[Sample]) -> Ints:
+        """How often each content occurs in these samples."""
+        ids = np.concatenate([np.zeros(0, np.int64), *map(self.find, samples)])
+        return np.bincount(ids[ids >= 0], minlength=len(self.distinct))
+
+    def copy_numbers(self) -> Ints:
+        """For each of the own rows, how many earlier ones have its content."""
+        order = np.argsort(self.distinct.ids, kind="stable")
+        ids, numbers = self.distinct.ids[order], np.empty_like(order)
+        numbers[order] = np.arange(len(ids)) - ids.searchsorted(ids)
+        return numbers
