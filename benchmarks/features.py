@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from benchmarks.peers import rows
+from benchmarks.timing import best_time, duration, print_table, race, timed
 from pykdtree.kdtree import KDTree
 
 import voisin
-from benchmarks.peers import rows
-from benchmarks.timing import best_time, duration, print_table, race, timed
 from service.harness import Api, Server
 from voisin_service.tables import read_table, write_table
 

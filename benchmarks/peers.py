@@ -10,6 +10,7 @@ import faiss
 import numpy as np
 import polars as pl
 import quadprog
+from benchmarks.timing import Work, print_table, race
 from pykdtree.kdtree import KDTree
 from scipy.optimize import nnls
 from scipy.spatial import cKDTree
@@ -19,7 +20,6 @@ from statsmodels.nonparametric.kernel_regression import KernelReg
 from threadpoolctl import threadpool_limits
 
 import voisin
-from benchmarks.timing import Work, print_table, race
 from voisin.arrays import Floats
 from voisin.threads import N_THREADS
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from benchmarks.timing import duration, print_table, timed
 
 import voisin
-from benchmarks.timing import duration, print_table, timed
 
 HALFSPACES = {"kind": "aggregate", "dictionary": [{"kind": "halfspaces", "count": 5000}]}
 CASES: dict[str, tuple[dict[str, Any], int, list[int]]] = {

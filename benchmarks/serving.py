@@ -4,6 +4,8 @@ It needs `wrk` on the PATH. MLServer is installed once, into an environment of i
 """
 
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -19,10 +21,10 @@ import joblib
 import numpy as np
 import polars as pl
 import sklearn
-from sklearn.neighbors import KNeighborsRegressor
-
 from benchmarks.peers import rows
 from benchmarks.timing import print_table
+from sklearn.neighbors import KNeighborsRegressor
+
 from service.harness import ROOT, Server, random_table, until
 from voisin.arrays import Floats
 
@@ -75,12 +77,9 @@ def mlserver(model: KNeighborsRegressor, workers: int, folder: Path) -> Iterator
     """With its metrics, compression and request log off."""
     if not (ENVIRONMENT / "bin" / "mlserver").exists():
         subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-        packages = [
-            "mlserver-sklearn",
-            "httptools",
-            "orjson",
-            f"scikit-learn=={sklearn.__version__}",
-        ]
+        # Its worker processes fail to start on a newer uvloop.
+        packages = ["mlserver-sklearn", "uvloop<0.22", "httptools", "orjson"]
+        packages.append(f"scikit-learn=={sklearn.__version__}")
         subprocess.run([ENVIRONMENT / "bin" / "pip", "install", "-q", *packages], check=True)
     http, grpc = _free_ports(2)
     joblib.dump(model, folder / "model.joblib")
@@ -98,12 +97,14 @@ def mlserver(model: KNeighborsRegressor, workers: int, folder: Path) -> Iterator
 
     with (folder / "mlserver.log").open("w") as log:
         command = [ENVIRONMENT / "bin" / "mlserver", "start", folder]
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        process = subprocess.Popen(
+            command, cwd=folder, stdout=log, stderr=log, start_new_session=True
+        )
     try:
         until(is_ready)
         yield f"{url}/infer"
     finally:
-        process.terminate()
+        os.killpg(process.pid, signal.SIGKILL)  # with workers, it does not end when asked to
         process.wait()
 
 
@@ -140,13 +141,12 @@ def main(only: list[str]) -> None:
         ours = [
             load(url, body, case[1], folder).rate for body, case in zip(bodies, cases, strict=True)
         ]
-        results = [
-            [f"{len(batch):,} rows a request, {connections} connections", f"{rate:,.0f}/s"]
-            + [f"{peer:,.1f}/s ({settings})", f"{rate / peer:.1f}×", "4×"]
-            for (batch, connections), rate, (peer, settings) in zip(
-                cases, ours, theirs, strict=True
+        results = []
+        for (batch, connections), rate, (peer, how) in zip(cases, ours, theirs, strict=True):
+            work = f"Rows a request: {len(batch):,}; {connections} connections"
+            results.append(
+                [work, f"{rate:,.0f}/s", f"{peer:,.0f}/s ({how})", f"{rate / peer:.1f}×", "4×"]
             )
-        ]
         fit = api.request_fit(random_table(1_000_000, 8), {"kind": "kernel"}, wait=0).json()
         time.sleep(2)
         p99 = load(url, bodies[0], 16, folder).p99_ms

@@ -32,3 +32,10 @@ def deviation(values: Floats) -> float:
     """The standard deviation, with no overflow or underflow in its squares."""
     unit = power_of_two(np.abs(values).max())
     return float(np.std(values / unit) * unit)
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written. numba would compile a kernel once more for each kind."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,5 +1,6 @@
 """From data frames, and mappings of columns, to tables and back."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -59,8 +60,10 @@ def backend_of(X: Any) -> str | None:
 
 def as_series(name: str, values: Any) -> pl.Series:
     """A column in any form, with NaN as null."""
-    values = values if isinstance(values, pl.Series) else _convert(name, values)
-    return values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
+    series: pl.Series = values if isinstance(values, pl.Series) else _convert(name, values)
+    # Only a sum that is NaN can have a NaN in it, and it is much quicker to find.
+    has_nan = series.dtype.is_float() and math.isnan(series.sum())
+    return series.fill_nan(None) if has_nan else series
 
 
 def _convert(name: str, values: Any) -> pl.Series:

@@ -88,9 +88,7 @@ class Labels:
             seen, column = self.y.unique(), Column("", "category", tuple(map(str, classes)))
             loose = {label: column.code(str(label)) % (len(classes) + 1) for label in seen}
             codes = [positions.get(label, loose[label]) for label in seen]
-            y = self.y.replace_strict(seen, pl.Series(codes, dtype=pl.Float64)).to_numpy(
-                writable=True
-            )
+            y = self.y.replace_strict(seen, pl.Series(codes, dtype=pl.Float64)).to_numpy()
         weights = None
         if self.sample_weight is not None and self.sample_weight.n_unique() > 1:
             weights = _finite(self.sample_weight)
@@ -106,7 +104,7 @@ def _refuse(series: pl.Series, wrong: np.ndarray, rule: str) -> None:
 
 
 def _finite(series: pl.Series) -> Floats:
-    values = np.array(frames.numbers(series.name, series))  # our own, and not read-only
+    values = frames.numbers(series.name, series)
     low, high, _ = value_ranges(values[:, None])[:, 0]
     if low < -LARGEST or high > LARGEST:
         _refuse(

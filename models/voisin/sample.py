@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from voisin.arrays import Floats, Ints, deviation, exact_origin
+from voisin.arrays import Floats, Ints, deviation, exact_origin, read_only
 from voisin.kernels.sums import add_targets
 from voisin.lazy import lazy
 from voisin.settings import Label
@@ -97,12 +97,16 @@ class Sample:
 
     def sums(self, ids: Ints, n_ids: int, rows: slice = slice(None)) -> Floats:
         """The summands of these rows, added up by id."""
+        sums = np.zeros((n_ids, 1 + self.n_targets))
+        self.add_to(sums, ids, rows)
+        return sums
+
+    def add_to(self, sums: Floats, ids: Ints, rows: slice) -> None:
         if self.classes and not 0 <= self._y_range[0] <= self._y_range[1] < self.n_targets:
             raise ValueError("A row's class is not among the classes.")
-        sums = np.zeros((n_ids, 1 + self.n_targets))
         weights = np.zeros(0) if self.weights is None else self.weights[rows]
-        add_targets(ids, self.y[rows], weights, np.nan if self.classes else self.origin, sums)
-        return sums
+        origin = np.nan if self.classes else self.origin
+        add_targets(ids, read_only(self.y[rows]), weights, origin, sums)
 
     def random(self, purpose: str) -> np.random.Generator:
         """A generator for one purpose, whose draws do not depend on what else was drawn."""

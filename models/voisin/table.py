@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from voisin.arrays import Floats, Ints
+from voisin.arrays import Floats, Ints, read_only
 from voisin.kernels.columns import column_ranges
 from voisin.lazy import lazy
 from voisin.threads import each_slice
@@ -113,7 +113,7 @@ def value_ranges(values: Floats) -> Floats:
 
     def measure(block: Floats) -> Floats:
         out = _NO_RANGE.repeat(block.shape[1], axis=1)
-        column_ranges(block, out[0], out[1], out[2])
+        column_ranges(read_only(block), out[0], out[1], out[2])
         return out
 
     if n_rows < 1024:

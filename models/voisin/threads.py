@@ -45,7 +45,11 @@ def each_slice(work: Callable[[slice], Result], n: int, size: int) -> list[Resul
     """Apply `work` to consecutive slices of `range(n)`, of at most `size` each."""
     if 0 < n <= size:
         return [work(slice(0, n))]
-    return each(work, [slice(start, min(start + size, n)) for start in range(0, n, size)])
+    return each(work, slices(n, size))
+
+
+def slices(n: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
 def each_fit(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -1,5 +1,6 @@
 """The application: its routes, its guards and its docs page."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -12,6 +13,7 @@ from voisin_service.routes.observer import Observer
 from voisin_service.routes.openapi import complete_document
 from voisin_service.routes.problems import handle_problems
 from voisin_service.routes.routers import DESCRIPTION, TAGS, add_routes
+from voisin_service.routes.shortcut import Shortcut
 from voisin_service.service import Service, running
 from voisin_service.settings import Settings
 
@@ -23,6 +25,7 @@ def create_app() -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         with running(settings) as service:
+            gc.freeze()  # or each full collection stops every request to walk the imports
             yield {"service": service}
 
     app = FastAPIOffline(
@@ -36,11 +39,14 @@ def create_app() -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         static_url=DOCS_ASSETS,
         generate_unique_id_function=lambda route: route.name,
+        # Its logs of refused requests would hold row data.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         separate_input_output_schemas=False,
     )
     add_routes(app)
     handle_problems(app)
     complete_document(app)
+    app.add_middleware(Shortcut)
     app.add_middleware(Gate, max_body_size=settings.max_body_size)
     app.add_middleware(Observer, log_all=settings.access_log)
     return app

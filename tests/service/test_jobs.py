@@ -111,7 +111,11 @@ def test_a_worker_that_dies_or_is_cancelled_takes_no_other_fit_with_it(tmp_path)
 def test_a_fit_past_its_time_fails_alone(tmp_path):
     with Server(tmp_path, max_fit_seconds=1) as server:
         response = server.api.request_fit(upload_large(server.api), **SLOW)
-        assert "VOISIN_MAX_FIT_SECONDS" in refusal(response, 422, "fit_failed")
+        reason = refusal(response, 422, "fit_failed")
+        model = server.api.model(response.json()["model"])
+        assert "VOISIN_MAX_FIT_SECONDS" in reason
+        assert (model["status"], model["error"]) == ("failed", reason)
+        assert reason in refusal(server.api.ask(model, "predict", LINE), 409, "not_ready")
         assert server.tries(response.json()["model"]) == 1
 
 

@@ -211,17 +211,12 @@ def test_a_stored_member_is_pinned_protected_and_gains_nothing_by_memorising(api
     assert api.delete(f"/v1/models/{name}@1").status_code == 204
 
 
-def test_a_fit_that_fails_is_kept_with_its_reason(api):
-    # The member needs `p` in every row, which shows only when it is evaluated.
+def test_what_a_stored_member_needs_is_checked_before_the_fit(api):
     forecast = {"kind": "aggregate", "dictionary": [{"kind": "column", "column": "p"}]}
     member = {"kind": "model", "model": api.fit(LINE | {"p": LINE["x"]}, forecast)["id"]}
     table = SHIFTED | {"p": [1, None, 3, 4]}
     response = api.request_fit(table, {"kind": "aggregate", "dictionary": [member]})
-    reason = refusal(response, 422, "fit_failed")
-    model = api.model(response.json()["model"])
-    assert (model["status"], model["error"]) == ("failed", reason)
-    assert "'p'" in reason
-    assert reason in refusal(api.ask(model, "predict", LINE), 409, "not_ready")
+    assert "'p' has no value in row 1" in refusal(response, 422, "invalid_request")
 
 
 def test_a_damaged_model_fails_alone(server, api):

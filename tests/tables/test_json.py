@@ -104,7 +104,8 @@ def test_ready_rows_are_what_the_reader_gives(form, copies):
 
 
 @pytest.mark.parametrize(
-    "odd", [[[1], [2, 3, 4]], [[[1], 2]], [[1, None]], [[True, 2]], [["1", 2]], [1, 2], [{"a": 1}]]
+    "odd",
+    [[[1], [2, 3, 4]], [[[1], 2]], [[1, None]], [[True, 2]], [["1", 2]], [1, 2], [[]], [{"a": 1}]],
 )
 def test_a_large_body_with_an_odd_row_is_left_to_the_reader(odd):
     data = json.dumps({"rows": [[1, 2]] * 2000 + odd}).encode()

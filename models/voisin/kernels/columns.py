@@ -102,8 +102,9 @@ def grid_cells(axes: Axes, values: Floats, widths: Floats, digits: Digits, keys:
         for a in range(len(widths)):
             word, width = keys[digits.words[a], start:], widths[a]
             place, low, high = digits.places[a], digits.lows[a], digits.highs[a]
+            zero = low if low > -1e300 else 0.0
             for i in range(_coordinates(axes, a, values, start, run)):
                 position = min(max(run[i] / width, low), high)
                 edge = np.rint(position)
                 on_edge = abs(position - edge) <= 1e-15 * abs(position)  # as 0.3 is, at width 0.1
-                word[i] += (edge if on_edge else np.floor(position)) * place
+                word[i] += ((edge if on_edge else np.floor(position)) - zero) * place

@@ -27,6 +27,7 @@ _SERIES = (
     1.0,
 )
 _EVEN, _ODD = _SERIES[2::2], _SERIES[3::2]
+Place = tuple[float, float, float, float]
 
 
 class Window(NamedTuple):
@@ -56,13 +57,13 @@ def decay(lanes: Lanes, rate: float) -> Lanes:
 
 
 @inlined
-def placed(window: Window, q: int, b: int) -> tuple[float, float, float, float]:
+def placed(window: Window, q: int, b: int) -> Place:
     """What `weigh` needs of query q at bandwidth b, read once for a whole loop."""
     return window.rates[b], window.nearest[q], window.tied[q], window.limits[q, b]
 
 
 @inlined
-def weigh(profile: int, place: tuple[float, float, float, float], squares: Lanes) -> Lanes:
+def weigh(profile: int, place: Place, squares: Lanes) -> Lanes:
     rate, nearest, tied, limit = place
     if profile == GAUSSIAN:
         # Shifting by the nearest row keeps one weight at 1, so far queries avoid 0/0.

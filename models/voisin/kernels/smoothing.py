@@ -8,7 +8,7 @@ from voisin.arrays import Floats
 from voisin.kernels.jit import inlined, kernel
 from voisin.kernels.kdtree import Queries, Tree, block_distances, box_distances
 from voisin.kernels.lanes import LANES, first_lane, load, splat, store, total
-from voisin.kernels.profiles import GAUSSIAN, Window, placed, weigh
+from voisin.kernels.profiles import GAUSSIAN, Place, Window, placed, weigh
 
 
 class Summands(NamedTuple):
@@ -45,12 +45,19 @@ def _in_reach(scratch: Floats, mask: int, limit: float) -> int:
 
 
 @inlined
-def _weigh_blocks(profile: int, window: Window, q: int, b: int, mask: int, scratch: Floats) -> None:
-    place = placed(window, q, b)
+def _weigh_blocks(
+    profile: int, place: Place, values: Floats, first: int, mask: int, scratch: Floats
+) -> tuple[float, float]:
+    """Store the weights, and sum the two values that every model has while they are at hand."""
+    masses = targets = splat(0.0)
     while mask:
         lane = first_lane(mask)
         mask &= mask - 1
-        store(scratch, (WEIGHTS, lane), weigh(profile, place, load(scratch, (SQUARES, lane))))
+        weights = weigh(profile, place, load(scratch, (SQUARES, lane)))
+        store(scratch, (WEIGHTS, lane), weights)
+        masses += weights * load(values, (first + lane, 0))
+        targets += weights * load(values, (first + lane, 1))
+    return total(masses), total(targets)
 
 
 @inlined
@@ -101,21 +108,27 @@ def _add_blocks(
     out: Floats,
 ) -> None:
     """Add to a query's sums the blocks that the mask picks, counting from `first`."""
-    remaining = mask
+    widest, values, remaining = len(window.rates) - 1, summands.values, mask
     while remaining:
         lane = first_lane(remaining)
         remaining &= remaining - 1
-        store(scratch, (SQUARES, lane), block_distances(tree, first + lane, queries, q))
-    for b in range(len(window.rates) - 1, -1, -1):
-        mask = _in_reach(scratch, mask, window.limits[q, b])
+        squares = block_distances(tree, first + lane, queries, q)
+        store(scratch, (SQUARES, lane), squares)
+        mask ^= ((squares <= window.limits[q, widest]) == 0) << lane
+    for b in range(widest, -1, -1):
+        if b < widest:
+            mask = _in_reach(scratch, mask, window.limits[q, b])
         if not mask:
             return
+        place = placed(window, q, b)
         if window.profile == GAUSSIAN:  # in a loop of its own, its constants stay in registers
-            _weigh_blocks(GAUSSIAN, window, q, b, mask, scratch)
+            mass, target = _weigh_blocks(GAUSSIAN, place, values, first, mask, scratch)
         else:
-            _weigh_blocks(window.profile, window, q, b, mask, scratch)
-        for v in range(summands.values.shape[1]):
-            out[q, b, 0, v] += _dot(scratch, WEIGHTS, summands.values, first, v, mask)
+            mass, target = _weigh_blocks(window.profile, place, values, first, mask, scratch)
+        out[q, b, 0, 0] += mass
+        out[q, b, 0, 1] += target
+        for v in range(2, values.shape[1]):
+            out[q, b, 0, v] += _dot(scratch, WEIGHTS, values, first, v, mask)
         _add_moments(summands, first, q, b, mask, scratch, out)
 
 

@@ -84,7 +84,7 @@ class LocalPredictor(Predictor):
     def _normalised(self, rows: np.ndarray, weights: Floats, query: Table) -> Neighborhood:
         sample = self.space.sample
         weights = weights * sample.row_weights[rows]
-        distances = self.metric.distances(sample.table.take(rows), query)
+        distances = self.metric.distances(sample.table, rows, query)
         return Neighborhood(rows, weights / weights.sum(), distances)
 
 

@@ -14,7 +14,7 @@ from voisin.local.cells import Cells
 from voisin.local.tuning import TuningCurve, smoothest_best
 from voisin.predictor import Features
 from voisin.progress import Progress
-from voisin.sample import Sample
+from voisin.sample import SCORED_ROWS, Sample
 from voisin.table import Table
 from voisin.threads import each
 from voisin.trees import Trees
@@ -33,6 +33,9 @@ class Boxes(Cells):
     def keys(self, table: Table, rows: slice) -> Floats:
         matrix = as_float32(self.design.matrix(table.take(rows)))
         return self.tree.leaves(matrix)[:, None].astype(np.float64)
+
+    def n_keys(self) -> float:
+        return len(self.tree.links)
 
 
 class _Grown:
@@ -92,7 +95,8 @@ def fit_boxes(
 ) -> tuple[Boxes, TuningCurve | None]:
     sample = sample.take(sample.some_rows(_GROWN_ROWS))
     sizes = (_LEAF_SIZES * max(1, len(sample) / 5000) ** 0.5).astype(int).tolist()
-    tests = splits.folds(sample, 5, "cells")
+    # Two folds of a large table test as many rows as a risk needs.
+    tests = splits.folds(sample, 5, "cells")[-2 if len(sample) > SCORED_ROWS else 0 :]
     *steps, last = progress.split([1] * (len(tests) + 1))
 
     def test_losses(i: int) -> Floats:

@@ -22,6 +22,10 @@ class Cells(ABC):
     def keys(self, table: Table, rows: slice) -> Floats:
         """For these rows, a matrix in which two rows are equal when they lie in the same cell."""
 
+    def n_keys(self) -> float:
+        """If a key is one whole number from 0, how many there can be; otherwise infinity."""
+        return np.inf
+
 
 @dataclass(frozen=True, eq=False)
 class Grid(Cells):
@@ -50,12 +54,13 @@ class Grid(Cells):
         )
         lows, highs = lows - 2, highs + 2  # an empty cell or two on each side, and a hole's 0 or 1
         words, places, word, place = np.zeros(n_axes, np.int64), np.ones(n_axes), 0, 1.0
-        for a, size in enumerate(np.maximum(-lows, highs).tolist()):
-            if place * size > 2.0**50:
+        for a in range(n_axes):
+            size = float(highs[a] - lows[a] + 1)
+            if max(-lows[a], highs[a]) > 2.0**50:  # too large to step over an empty cell
+                lows[a], highs[a], size = -far[a], far[a], np.inf
+            if place * size > 2.0**52:
                 word, place = word + (a > 0), 1.0
-            if size > 2.0**50:  # too large to step over an empty cell
-                lows[a], highs[a] = -far[a], far[a]
-            words[a], places[a], place = word, place, place * (2 * size + 1)
+            words[a], places[a], place = word, place, place * size
         return Digits(words, places, lows, highs)
 
     def _words(self, table: Table, rows: slice, digits: Digits) -> Floats:
@@ -66,6 +71,10 @@ class Grid(Cells):
 
     def keys(self, table: Table, rows: slice) -> Floats:
         return self._words(table, rows, self._digits)
+
+    def n_keys(self) -> float:
+        words, places, lows, highs = self._digits
+        return places[-1] * (highs[-1] - lows[-1] + 1) if len(words) and not words[-1] else np.inf
 
 
 @dataclass(frozen=True, eq=False)

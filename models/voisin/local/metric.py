@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from voisin.arrays import Floats, deviation, exact_origin, power_of_two
+from voisin.arrays import Floats, Ints, deviation, exact_origin, power_of_two
 from voisin.kernels.columns import CATEGORY, NUMBER, Axes, embed
 from voisin.kernels.kdtree import Queries
 from voisin.lazy import lazy
@@ -104,10 +104,16 @@ class Metric:
         each_slice(fill, len(table), 1 << 15)
         return Queries(points, slack, NO_TAGS)
 
-    def distances(self, table: Table, query: Table) -> Floats:
-        """From the one row of `query` to each row of `table`."""
-        gaps = self.queries(table).points - self.queries(query).points
-        return np.sqrt(np.minimum(gaps**2, self.caps).sum(axis=1)) * self.unit
+    def distances(self, table: Table, rows: Ints, query: Table) -> Floats:
+        """From the one row of `query` to these rows of `table`."""
+        place, squares = self.queries(query).points, np.empty(len(rows))
+
+        def measure(part: slice) -> None:
+            gaps = self.queries(table.take(rows[part])).points - place
+            squares[part] = np.minimum(gaps**2, self.caps).sum(axis=1)
+
+        each_slice(measure, len(rows), 8192)
+        return np.sqrt(squares) * self.unit
 
     def widened(self, table: Table, widths: Mapping[str, float]) -> "Metric":
         """Each numeric feature measured in its own width."""

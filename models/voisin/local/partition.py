@@ -1,6 +1,7 @@
 """The mean of the training rows that share a cell with the query."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
@@ -27,9 +28,9 @@ from voisin.progress import Progress
 from voisin.sample import Sample
 from voisin.settings import Auto, Number, Positive, Result
 from voisin.table import Table
-from voisin.threads import each_slice
+from voisin.threads import N_THREADS, each, each_slice, slices
 
-_CHUNK = 1 << 17  # rows that a thread groups by itself
+_CHUNK = 1 << 14  # rows whose keys stay in a core's cache
 
 
 class Partition(LocalLearner):
@@ -116,28 +117,47 @@ class CellAverage(LocalPredictor):
     curve: TuningCurve | None
 
     @lazy
-    def _occupied(self) -> tuple[Distinct, Floats]:
-        """The cells that hold a row, and their sums, with a last row of zeros for all others."""
-        sample = self.space.sample
+    def _occupied(self) -> tuple[Distinct | None, Floats]:
+        """The numbering of the cells, and their sums, with a last row of zeros for all others.
+
+        Keys that are few enough are their own numbers.
+        """
+        sample, n_keys = self.space.sample, self.cells.n_keys()
+        chunks = slices(len(sample), _CHUNK)
+
+        def add_up(chunks: list[slice]) -> Floats:
+            sums = np.zeros((int(n_keys) + 1, 1 + sample.n_targets))
+            for rows in chunks:
+                sample.add_to(sums, self._numbers(sample.table, rows, None), rows)
+            return sums
 
         def group(rows: slice) -> tuple[Floats, Floats]:
             cells = Distinct(self.cells.keys(sample.table, rows))
             return cells.keys, sample.sums(cells.ids, len(cells), rows)
 
-        keys, sums = map(np.concatenate, zip(*each_slice(group, len(sample), _CHUNK), strict=True))
+        if n_keys * sample.n_targets <= min(len(sample), 1 << 20):
+            shares = [chunks[i::N_THREADS] for i in range(min(N_THREADS, len(chunks)))]
+            return None, np.sum(each(add_up, shares), axis=0)
+        keys, sums = map(
+            np.concatenate, zip(*each_slice(group, len(sample), 8 * _CHUNK), strict=True)
+        )
         cells = Distinct(keys)
         return cells, np.vstack([cells.sum(sums), np.zeros(sums.shape[1])])
+
+    @lazy
+    def _n_cells(self) -> int:
+        return int(np.count_nonzero(self._occupied[1][:, 0]))
 
     @lazy
     def _cell_of_row(self) -> Ints:
         return self._find(self.space.sample.table)
 
+    def _numbers(self, table: Table, rows: slice, numbering: Distinct | None) -> Ints:
+        keys = self.cells.keys(table, rows)
+        return keys[:, 0].astype(np.int64) if numbering is None else numbering.find(keys)
+
     def _find(self, table: Table) -> Ints:
-        occupied = self._occupied[0]
-
-        def find(rows: slice) -> Ints:
-            return occupied.find(self.cells.keys(table, rows))
-
+        find = partial(self._numbers, table, numbering=self._occupied[0])
         return np.concatenate(each_slice(find, len(table), _CHUNK))
 
     def estimate(self, table: Table) -> Estimate:
@@ -149,14 +169,14 @@ class CellAverage(LocalPredictor):
         return self._normalised(rows, np.ones(len(rows)), query)
 
     def seconds_per_row(self) -> float:
-        return 1e-7 * (2 + len(self.inputs()) + np.log2(len(self._occupied[0])))
+        return 1e-7 * (2 + len(self.inputs()) + np.log2(self._n_cells))
 
     def summary(self) -> FittedPartition:
         return FittedPartition(
             cells=self.shape,
             cell_width=self.cell_width,
             edges=self.edges,
-            n_cells=len(self._occupied[0]),
+            n_cells=self._n_cells,
             scaling=self.metric.scaling,
             on_empty=self.on_empty,
         )

@@ -73,6 +73,8 @@ def serve(
             log_config=logs.CONFIG,
             access_log=False,
             ws="none",
+            proxy_headers=False,  # nothing reads the client's address
+            server_header=False,
             timeout_graceful_shutdown=30,
             # A process that is compiling is slow to answer its supervisor.
             timeout_worker_healthcheck=120,

@@ -7,7 +7,6 @@ from typing import Annotated, Any, TypeVar
 import polars as pl
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.routing import APIRoute
 
 from voisin import Diagnostics, Risk, RiskReport
 from voisin_service.operations import predictions
@@ -15,7 +14,7 @@ from voisin_service.operations.inputs import with_kept, with_labels
 from voisin_service.routes import examples
 from voisin_service.routes.access import admin_only
 from voisin_service.routes.answers import prediction_response
-from voisin_service.routes.bodies import Handler, table_bytes
+from voisin_service.routes.bodies import table_bytes
 from voisin_service.routes.formats import TABLE_ANSWERS, table_format
 from voisin_service.routes.openapi import table_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
@@ -34,32 +33,13 @@ from voisin_service.tables import Expected, ReadOptions, Table, read_ready, read
 # Below these, handing the work to a thread costs about as much as doing it on the event loop.
 QUICK_BYTES = 4096
 QUICK_SECONDS = 0.001
-NO_QUERY = PredictQuery()
 
 Result = TypeVar("Result")
 
 
-class _PredictRoute(APIRoute):
-    """Calls `predict` directly when there is no query string.
-
-    FastAPI takes longer to find each parameter absent than a model takes to predict a row. This
-    skips dependencies too, so the route must have none.
-    """
-
-    def get_route_handler(self) -> Handler:
-        validated = super().get_route_handler()
-
-        async def handle(request: Request) -> Response:
-            if request.scope["query_string"]:
-                return await validated(request)
-            return await predict(request, request.path_params["ref"], NO_QUERY)
-
-        return handle
-
-
 _router = partial(APIRouter, prefix="/models", tags=["predictions"], responses=problems(404, 409))
 router = _router()
-any_role_router = _router(route_class=_PredictRoute)
+any_role_router = _router()
 
 
 @any_role_router.post(
@@ -79,8 +59,9 @@ async def predict(
     wanted = table_format(request)
     model = await served_model(request, ref)
     data = await table_bytes(request)
-    rows: Mapping[str, Any] | None
-    rows = await _read(read_ready, data, model.expected) if query is NO_QUERY else None
+    rows: Mapping[str, Any] | None = None
+    if not request.scope["query_string"]:
+        rows = await _read(read_ready, data, model.expected)
     if rows is None:
         rows = (await _table(request, data, query, with_kept(model.expected, query.keep))).to_dict()
 

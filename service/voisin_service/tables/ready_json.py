@@ -16,6 +16,7 @@ from .json_rows import typed_columns
 from .table import Expected
 
 SMALL_BYTES = 4096
+_NOT_MARKS = bytes(set(range(256)) - set(b"[],"))
 
 ReadyRows = Mapping[str, list[Any] | NDArray[np.float64]]
 
@@ -29,35 +30,35 @@ def read_ready(data: bytes, expected: Expected) -> ReadyRows | None:
     if set(expected.types.values()) != {"number"}:
         return None
     try:
-        columns, n_arrays = _number_columns(simdjson.Parser().parse(data), expected)
+        columns = _number_columns(data, expected)
     except (ValueError, TypeError, LookupError, RuntimeError):
         return None
     lengths = set(map(len, columns.values()))
-    # simdjson flattens nested arrays, so that only their brackets tell of them.
-    if len(lengths) != 1 or 0 in lengths or data.count(b"[") != n_arrays:
+    if len(lengths) != 1 or 0 in lengths:
         return None
     limits.check_shape(lengths.pop(), len(columns))
     return columns
 
 
-def _number_columns(document: Any, expected: Expected) -> tuple[ReadyRows, int]:
-    """The columns, and the number of arrays that they came from."""
-
-    def floats(array: Any) -> NDArray[np.float64]:
-        if not isinstance(array, simdjson.Array):
-            raise TypeError
-        return np.frombuffer(array.as_buffer(of_type="d"))
-
+def _number_columns(data: bytes, expected: Expected) -> ReadyRows:
+    """simdjson flattens nested arrays, so their shape is checked on the brackets and commas."""
+    document: Any = simdjson.Parser().parse(data)
     if not isinstance(document, simdjson.Object) or len(document) != 1:
         raise TypeError
+    marks = data.translate(None, _NOT_MARKS)
     if "columns" in document:
         columns: Any = document["columns"]
-        if len(columns) != len(expected.types):
-            raise LookupError
-        return {name: floats(columns[name]) for name in expected.types}, len(columns)
+        if not len(columns) == marks.count(b"[") == len(expected.types):
+            raise ValueError
+        return {name: _floats(columns[name]) for name in expected.types}
     names = expected.positional or tuple(expected.types)
-    rows: Any = document["rows"]
-    matrix = floats(rows).reshape(len(rows), len(names))
-    if set(map(len, rows)) != {len(names)}:
+    matrix = _floats(document["rows"]).reshape(-1, len(names))
+    if marks != b"[" + b",".join([b"[" + b"," * (len(names) - 1) + b"]"] * len(matrix)) + b"]":
         raise ValueError
-    return dict(zip(names, matrix.T, strict=True)), len(rows) + 1
+    return dict(zip(names, matrix.T, strict=True))
+
+
+def _floats(array: Any) -> NDArray[np.float64]:
+    if not isinstance(array, simdjson.Array):
+        raise TypeError
+    return np.frombuffer(array.as_buffer(of_type="d"))
