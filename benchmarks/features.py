@@ -89,7 +89,7 @@ def models(api: Api) -> None:
         "Explain",
         "Load",
     ]
-    print_table(header, (row for n in (1000, 30_000) for row in measure(n)))
+    print_table(header, (row for n in (1000, 20_000) for row in measure(n)))
 
 
 def uploads(api: Api) -> None:
@@ -140,7 +140,9 @@ def shapes(api: Api) -> None:
             return np.allclose(found, theirs[0][:5, -1])
 
         work = partial(model.fit(points[train], targets).predict, queries)
-        return race(name, work, {"pykdtree": partial(tree.query, queries, k)}, agree, 2)
+        return race(
+            name, work, {"pykdtree, search alone": partial(tree.query, queries, k)}, agree, 2
+        )
 
     header = ["k-NN predict, 200,000 × 4", "Voisin", "Peer", "Its time", "Ratio", "Target"]
     print_table(header, map(measure, cases))

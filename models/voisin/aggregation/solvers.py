@@ -69,11 +69,12 @@ def span(predictions: Floats, targets: Floats) -> tuple[Floats, float]:
     norms = np.array([linalg.norm(row) or 1.0 for row in predictions])
     left, values, right = linalg.svd(predictions / norms[:, None], full_matrices=False)
     rank = np.count_nonzero(values > values[0] * np.finfo(float).eps * max(predictions.shape))
-    # The least w for which left.T @ (norms * w) is right. Householder wants heavy rows first.
-    order = np.argsort(-norms, kind="stable")
-    q, r = linalg.qr((left[:, :rank] * norms[:, None])[order], mode="economic")
+    # The least w for which left.T @ (norms * w) is right. A member in very small units counts
+    # as less so, or rounding among the others would be a cheaper way to do its work.
+    floors = np.maximum(norms, 1e-6 * norms.max())
+    q, r = linalg.qr(left[:, :rank] * floors[:, None], mode="economic")
     weights = np.zeros(len(predictions))
-    for _ in range(3):  # the later rounds remove the rounding that unequal units magnify
+    for _ in range(2):  # the second round removes the rounding that unequal units magnify
         along = right[:rank] @ (targets - weights @ predictions) / values[:rank]
-        weights[order] += q @ linalg.solve_triangular(r, along, trans="T")
+        weights += q @ linalg.solve_triangular(r, along, trans="T") * floors / norms
     return weights, float(np.mean((weights @ predictions - targets) ** 2))

@@ -1,5 +1,6 @@
 """Answers from the database that each request would otherwise ask for again."""
 
+import threading
 from collections.abc import Callable
 from time import monotonic
 from typing import Generic, TypeVar
@@ -15,6 +16,7 @@ class Recent(Generic[Value]):
 
     def __init__(self, look_up: Callable[[str], Value]) -> None:
         self._look_up = look_up
+        self._asking = threading.Lock()
         self.forget()
 
     def peek(self, key: str) -> Value | None:
@@ -22,12 +24,17 @@ class Recent(Generic[Value]):
         return self._fresh().get(key)
 
     def get(self, key: str) -> Value:
-        # Taken first, so that a look-up which `forget` overtakes lands in the discarded entries.
-        entries = self._fresh()
-        value = entries.get(key)
-        if value is None:
-            value = entries[key] = self._look_up(key)
-        return value
+        # Requests that miss together would each ask; they wait, briefly, for the first to do so.
+        is_first = self._asking.acquire(timeout=0.1)
+        try:
+            # Taken first, so that a look-up which `forget` overtakes lands in discarded entries.
+            entries = self._fresh()
+            if key not in entries:
+                entries[key] = self._look_up(key)
+            return entries[key]
+        finally:
+            if is_first:
+                self._asking.release()
 
     def forget(self) -> None:
         self._current: tuple[float, dict[str, Value]] = (monotonic() + FRESH_SECONDS, {})
