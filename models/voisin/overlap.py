@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from voisin.arrays import LARGEST, Floats, Ints, deviation
+from voisin.arrays import LARGEST, Bools, Floats, Ints, deviation
 from voisin.distinct import Distinct
 from voisin.kernels.kdtree import Queries
 from voisin.kernels.nearest import Found
+from voisin.kernels.profiles import EPANECHNIKOV
 from voisin.local.index import NO_TAGS, Index
+from voisin.local.smoother import NO_SLOPES, Located, Smoother
 from voisin.predictor import Features
 from voisin.sample import Sample
 
@@ -52,14 +54,27 @@ class Contents:
         points = self._points(self._values(sample))
         ids = self.distinct.find(points)
         (missed,) = np.nonzero(ids < 0)
+        missed = missed[self._are_near(points[missed])]
         content_at = np.argsort(self._index.point_of_row)
 
         def note(rows: Ints, _: Queries, found: Found) -> None:
-            near = (found.sizes > 0) & (found.kth <= points.shape[1])
-            ids[missed[rows[near]]] = content_at[found.points[near, 0]]
+            done = found.sizes > 0
+            ids[missed[rows[done]]] = content_at[found.points[done, 0]]
 
         self._index.nearest(Queries(points[missed], np.zeros(len(missed)), NO_TAGS), 1, note)
         return ids
+
+    def _are_near(self, points: Floats) -> Bools:
+        """A compact kernel prunes at once, where a search for the nearest row might not."""
+        zeros, radius = np.zeros(len(points)), np.array([points.shape[1] ** 0.5])
+        smoother = Smoother(
+            self._index, np.ones((self._index.n_points, 2)), EPANECHNIKOV, NO_SLOPES
+        )
+        located = Located(Queries(points, zeros, NO_TAGS), zeros, np.zeros((len(points), 0)))
+        masses = smoother.each_chunk(
+            len(points), 1, lambda rows: smoother.sums(located.take(rows), radius)[:, 0, 0, 0]
+        )
+        return np.concatenate([zeros[:0], *masses]) > 0
 
     def counts(self, samples: list[Sample]) -> Ints:
         """How often each content occurs in these samples."""

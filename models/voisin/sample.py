@@ -145,6 +145,9 @@ class Sample:
                 built.append(build())
         return built[0]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_shared"}
+
     def forget_shared(self) -> None:
         """Free that work, some of which points back here and would wait for the collector."""
         self.__dict__.pop("_shared", None)

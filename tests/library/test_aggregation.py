@@ -1,5 +1,7 @@
 """Members, solvers, and the rule that memorising never wins."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -187,7 +189,7 @@ def test_a_stored_model_of_other_rows_predicts_as_it_is():
     stored = voisin.KNNRegressor().fit(X, y)
     other = other.filter(mask := other["town"] != "Aix").select("town", "other", "x")
     model = AggregateRegressor([FrozenEstimator(stored)]).fit(other, target[mask])
-    assert_allclose(model.predict(other), stored.predict(other))
+    assert_allclose(pickle.loads(pickle.dumps(model)).predict(other), stored.predict(other))
     assert_allclose(model.predict(X), stored.predict(X))  # with a level that only it has seen
     assert model.fitted_.objective == pytest.approx(stored.risk(other, target[mask]).squared)
 

@@ -1,9 +1,6 @@
 """Fitting an aggregate: cross-fit the members, weigh them, and refit those that have a weight."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import InstanceOf
@@ -15,51 +12,19 @@ from voisin.aggregation.combination import (
     FittedAggregate,
     FittedMember,
     Part,
-    chunk_rows,
 )
+from voisin.aggregation.crossing import Entry, Predictions
 from voisin.aggregation.member import Bank, Member
-from voisin.aggregation.simplex import Residuals
 from voisin.aggregation.stored import Pinned
-from voisin.arrays import LARGEST, Floats
+from voisin.arrays import Floats
 from voisin.predictor import Features, Learner
 from voisin.progress import Progress
 from voisin.sample import Sample
-from voisin.table import CellError, Table, rows_numbered
-from voisin.threads import each_fit, each_slice
+from voisin.threads import each_fit
 
 MOST_PREDICTIONS = 500_000_000  # members × rows × targets: 4 GB
 MOST_MEMBERS = 200_000
 _FOLDS = 4
-
-
-class Entry(NamedTuple):
-    """A member of the dictionary, placed among the others."""
-
-    member: Member
-    name: str
-    features: Features
-    names: list[str]  # more than one, for a family
-    start: int
-
-    @property
-    def span(self) -> slice:
-        return slice(self.start, self.start + len(self.names))
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except CellError as error:
-            error.args = (*error.args[:-1], f"{error.args[-1]} (member {self.name!r})")
-            raise
-        except MemoryError:
-            raise
-        except Exception as error:
-            raise ValueError(f"Member {self.name!r} cannot be fitted: {error}") from error
-
-    def fit(self, sample: Sample) -> Bank:
-        with self.blamed():
-            return self.member.fit_bank(sample, self.features)
 
 
 class Aggregation(Learner):
@@ -121,7 +86,7 @@ class Aggregation(Learner):
         folds = splits.folds(sample, _FOLDS, "members") if learners else []
         crossed = {entry.start for entry in learners}
         crossing, refitting = progress.split([len(folds) + 1, 1])
-        predictions = _Predictions(sample, entries, folds)
+        predictions = Predictions(sample, entries, folds)
         fixed = {e.start: e.fit(sample) for e in entries if not folds or e.start not in crossed}
         predictions.fill(fixed, crossing)
         # A validation fold with one group or time cannot tell its learners apart honestly.
@@ -137,7 +102,7 @@ class Aggregation(Learner):
         best_member = _parts(entries, banks, best)[0] if sample.withheld else None
         return Combination(_parts(entries, banks, weights), sample.n_targets, fitted, best_member)
 
-    def _weigh(self, predictions: "_Predictions", evenly: bool) -> FittedAggregate:
+    def _weigh(self, predictions: Predictions, evenly: bool) -> FittedAggregate:
         n_members, n_rows = len(predictions.values), len(predictions.rows)
         largest, n_draws = predictions.largest(), None
         if self.solver == "span":
@@ -213,63 +178,3 @@ def _parts(entries: list[Entry], banks: dict[int, Bank], weights: Floats) -> tup
         for entry, own in used
         if len(own)
     )
-
-
-class _Predictions:
-    """The matrix F, in which no member predicts a row that it was trained on."""
-
-    def __init__(self, sample: Sample, entries: list[Entry], folds: list[splits.Split]) -> None:
-        self.sample, self.entries, self.folds = sample, entries, folds
-        self.names = [name for entry in entries for name in entry.names]
-        self.rows = np.concatenate([test for _, test in folds] or [np.arange(len(sample))])
-        # Two probabilities have the same squared error, so one will do.
-        self.columns = slice(1, 2) if sample.n_targets == 2 else slice(None)
-        self.targets = sample.targets[self.rows, self.columns]
-        self.values = np.empty((len(self.names), *self.targets.shape))
-        weights = sample.row_weights[self.rows]
-        self.roots = np.sqrt(weights / weights.mean())[:, None]
-
-    def fill(self, fixed: dict[int, Bank], progress: Progress) -> None:
-        learners = [entry for entry in self.entries if entry.start not in fixed]
-        first, *by_fold = progress.split([0.1] + [1] * len(self.folds))
-        starts = np.cumsum([0, *(len(test) for _, test in self.folds)])
-        table = self.sample.table.take(self.rows) if self.folds else self.sample.table
-        for entry in self.entries:
-            if entry.start in fixed:
-                self._write(entry, fixed[entry.start], table, 0)
-        first.finish()
-
-        def cross_fit(i: int) -> None:
-            train = self.sample.training_part(self.folds[i].train)
-            test = self.sample.table.take(self.folds[i].test)
-            for entry, step in zip(learners, by_fold[i].split([1] * len(learners)), strict=True):
-                self._write(entry, entry.fit(train), test, starts[i])
-                step.finish()
-            train.forget_shared()
-
-        each_fit(cross_fit, range(len(self.folds)))
-
-    def _write(self, entry: Entry, bank: Bank, table: Table, start: int) -> None:
-        def write(rows: slice) -> None:
-            with rows_numbered(self.rows[start + rows.start :]):
-                values = bank.evaluate(table.take(rows))[0][..., self.columns]
-            if not np.abs(values).max() <= LARGEST:
-                raise ValueError("it predicts NaN, infinity or a number too large to square.")
-            self.values[entry.span, start + rows.start : start + rows.stop] = values
-
-        with entry.blamed():
-            each_slice(write, len(table), chunk_rows(len(entry.names)))
-
-    def largest(self) -> float:
-        return float(max(self.values.max(), -self.values.min(), np.abs(self.targets).max()))
-
-    def weighted(self) -> tuple[Floats, Floats]:
-        return (self.values * self.roots)[..., 0], (self.targets * self.roots)[:, 0]
-
-    def into_residuals(self) -> Residuals:
-        """Overwrites the predictions, which may fill much of the memory."""
-        self.values -= self.targets
-        if self.sample.weights is not None:
-            self.values *= self.roots
-        n_losses = len(self.rows) * (2 if self.sample.n_targets > 2 else 1)
-        return Residuals(self.values.reshape(len(self.values), -1), n_losses)

@@ -46,9 +46,15 @@ def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> M
         return replace(plain, scaling="learned")
     metric = Metric("learned", features, tuple(axes))
     start = np.full(len(metric.caps), min(1, 4 / len(features)) ** 0.5)
+    detailed = start.copy()
     for a, axis in enumerate(ranks.values()):
-        start[a] = max(start[a], _finest_detail(table.values[:, axis.column], sample))
-    lengths = _descend(sample, metric, start, effort)[-len(axes) :]
+        detailed[a] = max(start[a], _finest_detail(table.values[:, axis.column], sample))
+    lengths, loss = _descend(sample, metric, start, effort)
+    if (detailed > start).any():
+        # The detail may be one that other features explain better, so it has to earn its place.
+        other_lengths, other_loss = _descend(sample, metric, detailed, effort)
+        lengths = other_lengths if other_loss < 0.9 * loss else lengths
+    lengths = lengths[-len(axes) :]
     axes = list(map(_stretched, axes, lengths))
     by_rank = {axis.column: axis for axis in axes[: len(ranks)]}
     longest = np.zeros(len(table.columns))
@@ -146,8 +152,8 @@ class _Loss:
         return totals[:-1], float(totals[-1])
 
 
-def _descend(sample: Sample, metric: Metric, start: Floats, effort: float) -> Floats:
-    """Adam on the logs of the coordinates' lengths. More steps would overfit a small table."""
+def _descend(sample: Sample, metric: Metric, start: Floats, effort: float) -> tuple[Floats, float]:
+    """The lengths and their loss, by Adam on their logs. More steps would overfit a small table."""
     loss, random, n_rows = _Loss(sample, metric), sample.random("scales"), len(sample)
     n_references = min(n_rows, int(_REFERENCES * effort * max(1, n_rows / 25_000)))
     n_queries, n_steps = min(n_rows, int(_QUERIES * effort)), int(_STEPS * effort**0.5)
@@ -165,4 +171,4 @@ def _descend(sample: Sample, metric: Metric, start: Floats, effort: float) -> Fl
         size = np.sqrt(energy + 0.3 * energy.mean()) + 1e-8
         logs = logs - _STEP_SIZE * _STEPS / n_steps * momentum / (1 - 0.9**step) / size
         path.append(logs)
-    return np.exp(np.mean(path[-n_steps // 3 :], axis=0))
+    return np.exp(np.mean(path[-n_steps // 3 :], axis=0)), float(np.mean(losses[-n_steps // 3 :]))
