@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from service.harness import LINE, NEAREST, answer, refusal
+from voisin_service.errors import NotFound
+from voisin_service.operations.catalog import load_estimator
+from voisin_service.operations.datasets import read_frame
 
 SHIFTED = LINE | {"y": [100 + y for y in LINE["y"]]}
 
@@ -224,3 +227,21 @@ def test_a_damaged_model_fails_alone(server, api):
     server.damage(damaged["id"], lambda data: data[:-9])
     assert damaged["id"] in refusal(api.ask(damaged, "predict", LINE), 500, "damaged_file")
     assert first_prediction(api, sound) == 1.5
+
+
+def test_what_is_deleted_while_it_is_read_is_not_found(server, api, monkeypatch):
+    dataset, model = api.upload(LINE), api.fit(LINE)["id"]
+    with server.store() as store:
+        read = store.files.read
+        for path, resource_id, reader in [
+            ("datasets", dataset, read_frame),
+            ("models", model, load_estimator),
+        ]:
+
+            def read_too_late(key, url=f"/v1/{path}/{resource_id}"):
+                api.delete(url).raise_for_status()
+                return read(key)
+
+            monkeypatch.setattr(store.files, "read", read_too_late)
+            with pytest.raises(NotFound):
+                reader(store, resource_id)

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from voisin_service.errors import NotFound, named_in_body
 from voisin_service.operations import dataset_files, datasets, jobs, registry
 from voisin_service.operations.catalog import Catalog
-from voisin_service.operations.resources import Idempotency, read_page
+from voisin_service.operations.resources import Idempotency, read_page, unless_deleted
 from voisin_service.operations.scoring import score
 from voisin_service.schemas.batches import Batch, BatchOptions, BatchRequest
 from voisin_service.schemas.jobs import Status
@@ -33,7 +33,9 @@ def submit_batch(
         with named_in_body():
             dataset = datasets.find_named(session, request.dataset)
     # One row shows an absent column, or an option that this model cannot take.
-    score(catalog.get(model_id), dataset_files.read_slice(store.files, dataset.file, 0, 1), options)
+    with named_in_body(), unless_deleted(store, datasets.find, dataset.id):
+        first_row = dataset_files.read_slice(store.files, dataset.file, 0, 1)
+    score(catalog.get(model_id), first_row, options)
     record = BatchRecord(
         job=JobRecord(id=new_id("bat"), status=Status.QUEUED),
         model_id=model_id,

@@ -11,6 +11,7 @@ from voisin_service.operations import datasets, registry
 from voisin_service.operations.inputs import expected_inputs
 from voisin_service.operations.origins import Origin
 from voisin_service.operations.recent import Recent
+from voisin_service.operations.resources import unless_deleted
 from voisin_service.schemas.datasets import Dataset
 from voisin_service.schemas.models import FitRequest
 from voisin_service.storage import Store
@@ -84,7 +85,9 @@ def load_estimator(store: Store, model_id: str) -> voisin.Estimator:
     with store.database.reading() as session:
         file = registry.find_ready(session, model_id).file
     assert file is not None
+    with unless_deleted(store, registry.find, model_id):
+        data = store.files.read(file)
     try:
-        return voisin.loads(store.files.read(file))
+        return voisin.loads(data)
     except ValueError as error:
         raise DamagedFile(f"The stored file {file} is damaged: {error}") from error

@@ -14,7 +14,12 @@ from voisin_service.errors import (
     named_in_body,
 )
 from voisin_service.operations import dataset_files
-from voisin_service.operations.resources import Idempotency, check_no_batch_uses, read_page
+from voisin_service.operations.resources import (
+    Idempotency,
+    check_no_batch_uses,
+    read_page,
+    unless_deleted,
+)
 from voisin_service.schemas.datasets import Dataset, RowPage, RowsQuery, UploadQuery
 from voisin_service.schemas.pages import Page, PageQuery
 from voisin_service.storage import Store
@@ -80,7 +85,8 @@ def read_frame(store: Store, dataset_id: str, columns: Sequence[str] | None = No
         raise InvalidRequest(
             f"{dataset_id} has no column {listed(absent)}; it has {listed(names)}."
         )
-    return dataset_files.read(store.files, record.file, columns)
+    with unless_deleted(store, find, dataset_id):
+        return dataset_files.read(store.files, record.file, columns)
 
 
 def read_rows(store: Store, dataset_id: str, query: RowsQuery) -> RowPage:
@@ -89,7 +95,8 @@ def read_rows(store: Store, dataset_id: str, query: RowsQuery) -> RowPage:
     start = int(query.cursor)
     if start >= record.n_rows:
         return RowPage(items=[], next=None)
-    rows = dataset_files.read_slice(store.files, record.file, start, query.limit)
+    with unless_deleted(store, find, dataset_id):
+        rows = dataset_files.read_slice(store.files, record.file, start, query.limit)
     stop = start + rows.height
     return RowPage(items=rows.to_dicts(), next=str(stop) if stop < record.n_rows else None)
 

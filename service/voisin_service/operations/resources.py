@@ -1,16 +1,18 @@
 """What resources share: paged lists, creation that is safe to repeat, and safe deletion."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from voisin_service.errors import IdempotencyKeyReused, InUse, listed
+from voisin_service.errors import DamagedFile, IdempotencyKeyReused, InUse, listed
 from voisin_service.schemas.jobs import UNFINISHED
 from voisin_service.schemas.pages import Item, Page, PageQuery
+from voisin_service.storage import Store
 from voisin_service.storage.records import BatchRecord, JobRecord, Resource
 
 Kind = TypeVar("Kind", bound=Resource)
@@ -71,3 +73,16 @@ class Idempotency:
         record.idempotency_key, record.fingerprint = self.key, self.fingerprint
         session.add(record)
         session.flush()
+
+
+@contextmanager
+def unless_deleted(
+    store: Store, find: Callable[[Session, str], object], resource_id: str
+) -> Iterator[None]:
+    """A file that went with its record while it was being read is not damaged, but not found."""
+    try:
+        yield
+    except DamagedFile:
+        with store.database.reading() as session:
+            find(session, resource_id)
+        raise
