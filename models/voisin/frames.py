@@ -13,6 +13,7 @@ from voisin.table import UNSEEN, CellError, Column, ColumnType, Table
 
 Frame = Mapping[str, Any]  # columns by name: polars Series, lists or arrays
 
+SIZE_RULE = f"infinity and sizes above {LARGEST:g} are refused"
 _MICROSECONDS_A_DAY = 86_400e6
 _FEW_ROWS = 64  # below this, Python's own loops beat a call to polars
 
@@ -198,7 +199,7 @@ def check_sizes(table: Table) -> None:
     low, high, _ = table.ranges
     for j in np.flatnonzero((low < -LARGEST) | (high > LARGEST))[:1]:
         row = int(np.flatnonzero(np.abs(table.values[:, j]) > LARGEST)[0])
-        raise CellError.at(table, row, j, f"infinity and sizes above {LARGEST:g} are refused")
+        raise CellError.at(table, row, j, SIZE_RULE)
 
 
 def decode(table: Table, features: Sequence[int], backend: str | None) -> Any:

@@ -107,9 +107,7 @@ def _finite(series: pl.Series) -> Floats:
     values = frames.numbers(series.name, series)
     low, high, _ = value_ranges(values[:, None])[:, 0]
     if low < -LARGEST or high > LARGEST:
-        _refuse(
-            series, np.abs(values) > LARGEST, f"infinity and sizes above {LARGEST:g} are refused"
-        )
+        _refuse(series, np.abs(values) > LARGEST, frames.SIZE_RULE)
     return values
 
 

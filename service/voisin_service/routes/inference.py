@@ -15,7 +15,7 @@ from voisin_service.operations.catalog import ServedModel
 from voisin_service.routes import examples, health
 from voisin_service.routes.openapi import BINARY, json_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
-from voisin_service.routes.predictions import QUICK_BYTES, QUICK_SECONDS
+from voisin_service.routes.predictions import QUICK_SECONDS
 from voisin_service.routes.problems import problems
 from voisin_service.routes.serving import served_model
 from voisin_service.routes.tensors import JSON_LENGTH, datatype_of, read_request, write_response
@@ -32,6 +32,7 @@ from voisin_service.schemas.inference import (
     TensorMetadata,
 )
 from voisin_service.schemas.predictions import PredictQuery
+from voisin_service.tables import QUICK_BYTES
 
 TAG = "open inference protocol"
 router = APIRouter(prefix="/v2", tags=[TAG])

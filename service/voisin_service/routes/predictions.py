@@ -28,10 +28,9 @@ from voisin_service.schemas.predictions import (
     RiskQuery,
     StoredRiskQuery,
 )
-from voisin_service.tables import Expected, ReadOptions, Table, read_ready, read_table
+from voisin_service.tables import QUICK_BYTES, Expected, ReadOptions, Table, read_ready, read_table
 
-# Below these, handing the work to a thread costs about as much as doing it on the event loop.
-QUICK_BYTES = 4096
+# Below this, handing the work to a thread costs about as much as doing it on the event loop.
 QUICK_SECONDS = 0.001
 
 Result = TypeVar("Result")

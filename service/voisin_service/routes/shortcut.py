@@ -7,8 +7,9 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from voisin_service.routes.predictions import QUICK_BYTES, any_role_router, predict
+from voisin_service.routes.predictions import any_role_router, predict
 from voisin_service.schemas.predictions import PredictQuery
+from voisin_service.tables import QUICK_BYTES
 
 PATH = re.compile(r"/v1/models/([^/]+)/predict")
 NO_QUERY = PredictQuery()

@@ -4,18 +4,18 @@ from .concat import concat_tables
 from .errors import TableError, TableTooLarge
 from .options import ColumnType, ReadAs, ReadOptions
 from .reader import conform, read_table
-from .ready_json import ReadyRows, read_ready
+from .ready_json import QUICK_BYTES, read_ready
 from .table import Concat, DatasetReference, Expected, Table, column_type
 from .writer import write_table
 
 __all__ = [
+    "QUICK_BYTES",
     "ColumnType",
     "Concat",
     "DatasetReference",
     "Expected",
     "ReadAs",
     "ReadOptions",
-    "ReadyRows",
     "Table",
     "TableError",
     "TableTooLarge",

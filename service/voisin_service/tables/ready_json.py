@@ -15,7 +15,8 @@ from . import limits
 from .json_rows import typed_columns
 from .table import Expected
 
-SMALL_BYTES = 4096
+# Up to this size, reading JSON costs less than handing it to a thread.
+QUICK_BYTES = 4096
 _NOT_MARKS = bytes(set(range(256)) - set(b"[],"))
 
 ReadyRows = Mapping[str, list[Any] | NDArray[np.float64]]
@@ -25,7 +26,7 @@ def read_ready(data: bytes, expected: Expected) -> ReadyRows | None:
     """The same columns as `read_table` would give with no options; or None."""
     if not data.startswith((b"{", b"[")) or (expected.read_as and expected.read_as.missing):
         return None
-    if len(data) <= SMALL_BYTES:
+    if len(data) <= QUICK_BYTES:
         return typed_columns(data, expected)
     if set(expected.types.values()) != {"number"}:
         return None
