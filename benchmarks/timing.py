@@ -17,10 +17,11 @@ def best_time(work: Work, seconds: float = 1.0) -> tuple[float, Any]:
     """The least time over as many runs as fit in `seconds`: three at least, unless one is long."""
     # Threads of the last rival's BLAS or OpenMP spin for a moment after their work.
     time.sleep(0.15)
-    times, result = [], None
-    while sum(times) < seconds or (len(times) < 3 and sum(times) < 5 * seconds):
+    times, spent, result = [], 0.0, None
+    while spent < seconds or (len(times) < 3 and spent < 5 * seconds):
         elapsed, result = timed(work)
         times.append(elapsed)
+        spent += elapsed
     return min(times), result
 
 

@@ -15,7 +15,7 @@ Frame = Mapping[str, Any]  # columns by name: polars Series, lists or arrays
 
 SIZE_RULE = f"infinity and sizes above {LARGEST:g} are refused"
 _MICROSECONDS_A_DAY = 86_400e6
-_FEW_ROWS = 64  # below this, Python's own loops beat a call to polars
+_FEW_ROWS = 2000  # below this, Python's own loops beat a call to polars
 
 
 class _Columns(Mapping[str, pl.Series]):
@@ -149,13 +149,14 @@ def category_codes(column: Column, values: Any) -> tuple[Floats, Ints]:
     """The level of each value, and the rows that have none."""
     if len(values) < _FEW_ROWS:
         items = values if isinstance(values, list) else as_series(column.name, values).to_list()
-        texts = list(map(_text, items))
-        rows = [row for row, text in enumerate(texts) if text is None]
-        return np.array(list(map(column.code, texts)), np.float64), np.array(rows, np.int64)
+        texts = {item: _text(item) for item in set(items)}
+        levels = {item: column.code(text) for item, text in texts.items()}
+        has_holes = None in texts.values()
+        rows = [row for row, item in enumerate(items) if texts[item] is None] if has_holes else []
+        return np.array(list(map(levels.get, items)), np.float64), np.array(rows, np.int64)
     series = as_series(column.name, values)
-    series = (
-        series.cast(pl.String) if series.dtype in (pl.Categorical, pl.Enum, pl.Null) else series
-    )
+    if series.dtype in (pl.Categorical, pl.Enum, pl.Null):
+        series = series.cast(pl.String)
     seen = series.unique()
     codes = pl.Series([column.code(_text(value)) for value in seen], dtype=pl.Float64)
     holes = series.is_null().arg_true().to_numpy().astype(np.int64)

@@ -25,7 +25,9 @@ def create_app() -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         with running(settings) as service:
-            gc.freeze()  # or each full collection stops every request to walk the imports
+            # Or the collector stops every request to walk the imports, or a large body's lists.
+            gc.freeze()
+            gc.set_threshold(50_000)
             yield {"service": service}
 
     app = FastAPIOffline(

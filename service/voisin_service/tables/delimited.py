@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-import numpy as np
 import polars as pl
 
 from . import layout, limits
+from .counting import count_byte, count_in_cells
 from .errors import POLARS_ERRORS, TableError, quote
 from .options import ReadAs, ReadOptions
 from .separator import NO_SEPARATOR, check_not_spaced, find_separator, head_rows, split_lines
@@ -76,7 +76,7 @@ def _split_regular(
     start = _end_of_lines(data, sum(1 + "".join(row).count("\n") for row in top))
     # Short lines are padded to the full width, so a small file could ask for any amount of memory.
     if len(data) * width > limits.MAX_ROWS:
-        limits.check_shape(_count(data, "\n", start), width)
+        limits.check_shape(count_byte(data, "\n", start), width)
     with suppress(*POLARS_ERRORS):
         body = pl.read_csv(
             data,
@@ -91,13 +91,6 @@ def _split_regular(
     return None
 
 
-def _count(data: bytes, character: str, start: int) -> int:
-    """Count as `bytes.count` does, several times faster, in parts that stay in the cache."""
-    codes, size = np.frombuffer(data, np.uint8), 1 << 18
-    parts = (codes[at : at + size] for at in range(start, len(data), size))
-    return sum(int(np.count_nonzero(part == ord(character))) for part in parts)
-
-
 def _end_of_lines(data: bytes, n_lines: int) -> int:
     end = 0
     for _ in range(n_lines):
@@ -109,10 +102,9 @@ def _may_have_short_rows(body: pl.DataFrame, data: bytes, start: int, separator:
     """polars fills a short row with nulls; counting the separators shows whether it did."""
     if body.width == 1 or not body.to_series(-1).has_nulls():
         return False
-    n_separators = _count(data, separator, start)
+    n_separators = count_byte(data, separator, start)
     if b'"' in data:
-        in_cells = body.select(pl.all().str.count_matches(separator, literal=True).sum())
-        n_separators -= sum(in_cells.row(0))
+        n_separators -= count_in_cells(body, separator)
     tail = data[-4096:]
     n_empty_lines = max(tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1, 0)
     return n_separators != (body.width - 1) * (body.height - n_empty_lines)

@@ -1,6 +1,7 @@
 """Turns text in any supported encoding into UTF-8."""
 
 import codecs
+import sys
 
 import chardet
 
@@ -23,8 +24,9 @@ def to_utf8(data: bytes, given: str | None) -> tuple[bytes, str]:
 
 
 def _detect(data: bytes) -> str:
+    # A limit of len(data) would say the same, but makes chardet copy the body twice.
     found = chardet.detect(
-        data, include_encodings=_ENCODINGS, max_bytes=len(data), compat_names=False
+        data, include_encodings=_ENCODINGS, max_bytes=sys.maxsize, compat_names=False
     )
     if found["encoding"] is None:
         raise TableError(

@@ -10,6 +10,7 @@ import polars as pl
 
 from . import limits
 from .errors import TableError, TableTooLarge, quote, quote_all
+from .json_records import read_records
 from .names import check_present, clean_name, select_names
 from .options import ColumnType, ReadAs
 from .table import Concat, DatasetReference, Expected, RawTable
@@ -40,6 +41,8 @@ _NULL = frozenset({type(None)})
 
 
 def read_json(data: bytes, expected: Expected | None) -> RawTable | DatasetReference | Concat:
+    if records := read_records(data, expected):
+        return records
     document, read_as = _parse(data)
     if isinstance(document, dict) and (reference := _reference(document)):
         return reference
@@ -163,8 +166,8 @@ def _from_lists(rows: list[list[Any]], expected: Expected | None) -> Columns:
             f"Row {number} has {len(rows[number])} values; send {len(names)}, "
             f"in the order {quote_all(names)}."
         )
-    positions = select_names(names, expected)
-    return {name: [row[position] for row in rows] for name, position in positions.items()}
+    cells, positions = list(chain.from_iterable(rows)), select_names(names, expected)
+    return {name: cells[position :: len(names)] for name, position in positions.items()}
 
 
 def _from_records(records: list[dict[str, Any]], expected: Expected | None) -> Columns:

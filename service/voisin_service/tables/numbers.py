@@ -1,5 +1,6 @@
 """Reads columns of numbers, as programs and people write them."""
 
+import math
 import re
 
 import polars as pl
@@ -100,8 +101,15 @@ def _pattern(mark: str) -> str:
     return rf"^(?:[0-9]*|{grouped}{lakhs})(?:{re.escape(mark)}[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
 
 
+def is_finite(floats: pl.Series) -> bool:
+    """A quick proof that there is neither NaN nor infinity. An overflow may deny it wrongly."""
+    return math.isfinite(floats.sum())
+
+
 def check_finite(numbers: pl.Series, shown: pl.Series) -> None:
-    if numbers.dtype.is_float() and (infinite := numbers.is_infinite()).any():
+    if not numbers.dtype.is_float() or is_finite(numbers):
+        return
+    if (infinite := numbers.is_infinite()).any():
         raise TableError(
             f"{first_cell(shown, infinite)}, which is infinite; "
             "replace it by a finite number, or leave the cell empty."

@@ -4,6 +4,7 @@ They skip the data frame, which costs more than predicting a few rows, and a lar
 numbers is parsed with no Python object for each cell. Any other body is left to `read_table`.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from .table import Expected
 
 # Up to this size, reading JSON costs less than handing it to a thread.
 QUICK_BYTES = 4096
+_ARRAYS_START = re.compile(rb'\{\s*("columns"|"rows"\s*:\s*\[\s*\[)')
 _NOT_MARKS = bytes(set(range(256)) - set(b"[],"))
 
 ReadyRows = Mapping[str, list[Any] | NDArray[np.float64]]
@@ -28,7 +30,7 @@ def read_ready(data: bytes, expected: Expected) -> ReadyRows | None:
         return None
     if len(data) <= QUICK_BYTES:
         return typed_columns(data, expected)
-    if set(expected.types.values()) != {"number"}:
+    if set(expected.types.values()) != {"number"} or not _ARRAYS_START.match(data):
         return None
     try:
         columns = _number_columns(data, expected)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from .errors import POLARS_ERRORS, TableError, first_cell, quote
+from .numbers import is_finite
 
 
 def simplify(column: pl.Series) -> pl.Series:
@@ -21,7 +22,8 @@ def _simplify(column: pl.Series) -> pl.Series:
         whole = column.cast(pl.Int64, strict=False)
         return whole if whole.null_count() == column.null_count() else column.cast(pl.String)
     if dtype.is_numeric():
-        return column.cast(pl.Float64).fill_nan(None)
+        floats = column.cast(pl.Float64)
+        return floats if is_finite(floats) else floats.fill_nan(None)
     if isinstance(dtype, pl.Date | pl.Datetime):
         return _in_utc(column)
     if isinstance(dtype, pl.Duration):

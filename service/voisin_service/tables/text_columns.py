@@ -1,6 +1,5 @@
 """Types a whole column of text, keeping every reading that its cells allow."""
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from .numbers import (
     WrittenNumbers,
     check_finite,
     has_codes,
+    is_finite,
     plain_numbers,
     shows_decimal_point,
     swap_marks,
@@ -100,8 +100,7 @@ def _read_plain_numbers(text: pl.Series, mark: str, asked: bool) -> pl.Series | 
         return None
     if numbers.dtype.is_integer():
         return numbers if asked or not has_codes(text) else None
-    # The sum is finite only if there is neither NaN nor infinity.
-    if math.isfinite(numbers.sum()) and shows_decimal_point(pointed):
+    if is_finite(numbers) and shows_decimal_point(pointed):
         return Readings("decimal", {mark: numbers}, text)
     return None
 

@@ -1,0 +1,95 @@
+"""Reads many JSON records on every core, with no Python object for each cell.
+
+pyarrow's reader is strict: each field keeps the type that the first records show. A body that it
+turns down may still be a table, and `json_rows` then reads it or says what is wrong.
+"""
+
+import re
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import json
+
+from . import limits
+from .counting import PART_BYTES, count_byte, count_in_cells
+from .names import clean_name
+from .options import ReadAs
+from .table import Expected, RawTable
+
+LEAST_BYTES = 1 << 18  # a smaller body is read as quickly into Python objects
+_HEAD_BYTES = 1 << 16  # the records that give the types
+_ARRAY_START = re.compile(rb'\s*(\{\s*"rows"\s*:\s*)?\[\s*(?=\{)')
+_ARRAY_END = re.compile(rb"(?<=\})\s*\]\s*(\}\s*)?\Z")
+
+
+def read_records(data: bytes, expected: Expected | None) -> RawTable | None:
+    """Read JSON Lines, or an array of records that stands alone or in `rows`; or return None."""
+    if len(data) < LEAST_BYTES:
+        return None
+    start = _ARRAY_START.match(data)
+    try:
+        frame = _read_array(data, start) if start else _read_lines(data)
+    except pa.ArrowException:
+        return None
+    if frame is None or _may_have_long_integers(frame):
+        return None
+    if expected and _may_lack_fields(frame, data, expected, is_in_rows=bool(start and start[1])):
+        return None
+    return RawTable(frame.get_columns(), ReadAs(format="json" if start else "jsonl"))
+
+
+def _read_array(data: bytes, start: re.Match[bytes]) -> pl.DataFrame | None:
+    """Put each record on a line. Done within a text, that breaks it, so nothing is misread."""
+    end = _ARRAY_END.search(data, len(data) - 256)
+    if end is None or bool(start[1]) != bool(end[1]):
+        return None
+    lines = np.frombuffer(data, np.uint8)[start.end() : end.start()].copy()
+    n_breaks = 0
+    for at in range(0, len(lines), PART_BYTES):
+        part = lines[at : at + PART_BYTES + 1]
+        after = np.flatnonzero(part[:-1] == ord("}")) + 1
+        commas = after[part[after] == ord(",")]
+        part[commas] = ord("\n")
+        n_breaks += len(commas)
+    frame = _read_lines(lines, is_indented=data.find(b"\n", start.end(), end.start()) >= 0)
+    return frame if frame is not None and frame.height == n_breaks + 1 else None
+
+
+def _read_lines(lines: bytes | NDArray[np.uint8], is_indented: bool = False) -> pl.DataFrame | None:
+    buffer = pa.py_buffer(lines)
+    options = json.ParseOptions(newlines_in_values=is_indented)
+    with json.open_json(buffer, json.ReadOptions(False, _HEAD_BYTES), options) as head:
+        fields = list(head.schema)
+    is_flat = not any(pa.types.is_nested(field.type) for field in fields)
+    has_clean_names = all(field.name == clean_name(field.name, 0) for field in fields)
+    # An empty record is padded to the full width, so a small body could ask for any memory.
+    n_cells_at_most = count_byte(lines, "}") * len(fields)
+    if not (fields and is_flat and has_clean_names and n_cells_at_most <= limits.MAX_CELLS):
+        return None
+    # pyarrow takes some texts for dates, and that is for the typing of columns to decide.
+    options.explicit_schema = pa.schema(
+        field.with_type(pa.string()) if pa.types.is_temporal(field.type) else field
+        for field in fields
+    )
+    options.unexpected_field_behavior = "error"
+    table = json.read_json(buffer, json.ReadOptions(block_size=PART_BYTES), options)
+    return pl.DataFrame(table) if table.num_rows > 1 else None
+
+
+def _may_have_long_integers(frame: pl.DataFrame) -> bool:
+    """Past 63 bits, pyarrow rounds a whole number to a float, which would spoil an identifier."""
+    floats = [column for column in frame if column.dtype == pl.Float64 and column.count()]
+    return not all(-(2**63) < column.min() <= column.max() < 2**63 for column in floats)  # type: ignore[operator]
+
+
+def _may_lack_fields(
+    frame: pl.DataFrame, data: bytes, expected: Expected, is_in_rows: bool
+) -> bool:
+    """An absent field is read as null; counting the colons shows whether one was."""
+    if not any(column.has_nulls() and expected.needs(column.name) for column in frame):
+        return False
+    in_names = frame.height * "".join(frame.columns).count(":")
+    n_fields = count_byte(data, ":") - is_in_rows - in_names - count_in_cells(frame, ":")
+    return n_fields != frame.height * frame.width
