@@ -1,5 +1,9 @@
 """Each compiled routine against its slow twin. CI runs this file again with bounds checks on."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -328,3 +332,31 @@ def test_simplex_least_squares(kind, n, n_members):
         assert max(gap, solution.duality_gap) <= bound
         best = ((F - y[:, None]) ** 2).mean(axis=0).min()
         assert solution.objective == pytest.approx(naive.simplex_objective(F, y), abs=1e-7 * best)
+
+
+EXPONENTIAL = """
+import numba, numpy as np
+from voisin.kernels.lanes import load, store
+from voisin.kernels.profiles import decay
+
+@numba.njit
+def apply(blocks):
+    for block in range(len(blocks)):
+        store(blocks, (block,), decay(load(blocks, (block,)), 1.0))
+    return blocks
+
+x = np.append(0, np.geomspace(1e-9, 700, 319_999)).reshape(-1, 32)
+values = apply(x.copy())
+# The product with log2(e) rounds the exponent, as the distance itself was rounded.
+print(values[0, 0], (np.abs(values / np.exp(-x) - 1) - 2e-16 * x).max())
+"""
+
+
+@pytest.mark.parametrize("processor", [{}, {"NUMBA_CPU_NAME": "generic"}], ids=["own", "generic"])
+def test_the_exponential_is_exact_with_and_without_its_table(processor):
+    command = [sys.executable, "-c", EXPONENTIAL]
+    at_zero, error = map(
+        float, subprocess.check_output(command, env=os.environ | processor).split()
+    )
+    assert at_zero == 1
+    assert error < 2.5e-15

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -143,14 +143,30 @@ shifted = _lanewise(
 )
 
 
-def _add_exponent(builder: Any, lanes: Any, exponent: Any) -> Any:
-    integers = ir.VectorType(_I64, LANES)
-    bits = builder.shl(builder.bitcast(exponent, integers), ir.Constant(integers, [52] * LANES))
-    return builder.bitcast(builder.add(builder.bitcast(lanes, integers), bits), lanes.type)
+# Only AVX-512 looks lanes up in a table at once; elsewhere a longer polynomial is quicker.
+_FEATURES = config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+POWER_STEPS = 8 if "+avx512f" in _FEATURES else 1
 
 
-# times_power(lanes, e): lanes * 2**n, where n is the integer in the low bits of the float e.
-times_power = _lanewise(_add_exponent)
+def _times_power(builder: Any, lanes: Any, steps: Any) -> Any:
+    integers, shift = ir.VectorType(_I64, LANES), 52 - int(np.log2(POWER_STEPS))
+    counts = builder.bitcast(steps, integers)
+    # Shifted into place, the whole steps are an exponent. The table corrects the rest.
+    parts = np.arange(POWER_STEPS)
+    corrections = np.exp2(parts / POWER_STEPS).view(np.int64) - (parts << shift)
+    table = ir.VectorType(_I64, POWER_STEPS)(corrections.tolist())
+    places, bits = builder.and_(counts, integers([POWER_STEPS - 1] * LANES)), integers(None)
+    for lane in map(_I32, range(LANES)):
+        entry = builder.extract_element(table, builder.extract_element(places, lane))
+        bits = builder.insert_element(bits, entry, lane)
+    bits = builder.add(bits, builder.shl(counts, integers([shift] * LANES)))
+    return builder.fmul(lanes, builder.bitcast(bits, lanes.type))
+
+
+# times_power(lanes, e): lanes * 2**(n / POWER_STEPS), for the integer n in the low bits of e.
+times_power = _lanewise(_times_power)
 
 
 @intrinsic

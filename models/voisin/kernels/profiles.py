@@ -3,30 +3,27 @@
 import math
 from typing import NamedTuple
 
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import exprel
+
 from voisin.arrays import Floats
 from voisin.kernels.jit import inlined
-from voisin.kernels.lanes import Lanes, root, splat, times_power, where
+from voisin.kernels.lanes import POWER_STEPS, Lanes, root, splat, times_power, where
 
 GAUSSIAN, EPANECHNIKOV, TRICUBE = range(3)
 PROFILES = {"gaussian": GAUSSIAN, "epanechnikov": EPANECHNIKOV, "tricube": TRICUBE}
 
 _LOG2_E = 1 / math.log(2)
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in a float's low bits
-# Chebyshev's fit of 2**x on [−½, ½], highest power first; its error is below 1e-15.
-_SERIES = (
-    7.070977866508138e-09,
-    1.0205905413765595e-07,
-    1.3215451633221434e-06,
-    1.5252672924850737e-05,
-    0.00015403530424776529,
-    0.0013333558200794592,
-    0.009618129107618665,
-    0.05550410866465167,
-    0.24022650695910075,
-    0.6931471805599462,
-    1.0,
+_ROUNDER = 1.5 * 2.0**52 / POWER_STEPS  # adding it leaves the nearest step in a float's low bits
+# Chebyshev's fit of (2**x − 1) / x within half a step of 0, highest power first. It gives 2**x to
+# within 2e-15.
+_FIT = Chebyshev.interpolate(
+    lambda x: exprel(x / _LOG2_E) / _LOG2_E,
+    5 if POWER_STEPS > 1 else 9,
+    [-0.5 / POWER_STEPS, 0.5 / POWER_STEPS],
 )
-_EVEN, _ODD = _SERIES[2::2], _SERIES[3::2]
+_HIGHEST, *_LOWER = _FIT.convert(kind=Polynomial).coef[::-1].tolist()
+_SERIES = (*_LOWER, 1.0)
 Place = tuple[float, float, float, float]
 
 
@@ -46,14 +43,10 @@ def decay(lanes: Lanes, rate: float) -> Lanes:
     power = lanes * (-rate * _LOG2_E)
     whole = power + _ROUNDER
     fraction = power - (whole - _ROUNDER)
-    # Even and odd powers apart: two short chains of products overlap where one long one waits.
-    square = fraction * fraction
-    even, odd = splat(_SERIES[0]), splat(_SERIES[1])
-    for coefficient in _EVEN:
-        even = even * square + coefficient
-    for coefficient in _ODD:
-        odd = odd * square + coefficient
-    return times_power(odd * fraction + even, whole)
+    series = splat(_HIGHEST)
+    for coefficient in _SERIES:
+        series = series * fraction + coefficient
+    return times_power(series, whole)
 
 
 @inlined
