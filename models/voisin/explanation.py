@@ -1,12 +1,14 @@
 """The training rows, and the members, behind a prediction."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from voisin.aggregation.combination import Combination
 from voisin.aggregation.member import Single
 from voisin.arrays import Floats, Ints
 from voisin.local.base import LocalPredictor
-from voisin.predictor import Fit, Neighborhood, Predictor
+from voisin.predictor import NO_ROWS, Fit, Neighborhood, Predictor
 from voisin.risk import choose_classes
 from voisin.sample import Sample
 from voisin.settings import Label, Result
@@ -66,30 +68,34 @@ def local_members(predictor: Predictor) -> list[tuple[str, float, LocalPredictor
 def explain(fit: Fit, table: Table, top: int, row_numbers: Ints | None) -> list[Explanation]:
     sample = fit.sample
     values, empty = fit.predictor.estimate(table)
-    members = _member_predictions(fit.predictor, table, sample)
+    empty_rows, members = set(empty.tolist()), _member_predictions(fit.predictor, table, sample)
+    shown, heaviest = _shown(values, sample), _heaviest_rows(fit.predictor, table, top)
     explanations = []
-    for i, shown in enumerate(_shown(values, sample)):
-        near, total = _merged(fit.predictor, table.take(slice(i, i + 1)), top)
-        targets = sample.y[near.rows]
-        labels = [sample.classes[int(c)] for c in targets] if sample.classes else targets
-        rows = near.rows if row_numbers is None else row_numbers[near.rows]
+    for i, ((label, probabilities), (near, other)) in enumerate(zip(shown, heaviest, strict=True)):
+        rest = None if sample.classes else values[i, 0] - near.weights @ sample.y[near.rows]
         explanations.append(
             Explanation(
-                prediction=shown[0],
-                probabilities=shown[1],
-                empty=i in empty,
-                neighbors=[
-                    Neighbor(row=row, weight=weight, distance=distance, target=label)
-                    for row, weight, distance, label in zip(rows, *near[1:], labels, strict=True)
-                ],
-                other_weight=total,
-                other_contribution=None
-                if sample.classes
-                else values[i, 0] - near.weights @ targets,
+                prediction=label,
+                probabilities=probabilities,
+                empty=i in empty_rows,
+                neighbors=_neighbors(near, sample, row_numbers),
+                other_weight=other,
+                other_contribution=rest,
                 members=members and members[i],
             )
         )
     return explanations
+
+
+def _neighbors(near: Neighborhood, sample: Sample, row_numbers: Ints | None) -> list[Neighbor]:
+    rows = near.rows if row_numbers is None else row_numbers[near.rows]
+    targets = sample.y[near.rows].tolist()
+    labels = [sample.classes[int(c)] for c in targets] if sample.classes else targets
+    fields = zip(rows.tolist(), near.weights.tolist(), near.distances.tolist(), labels, strict=True)
+    return [
+        Neighbor(row=row, weight=weight, distance=distance, target=label)
+        for row, weight, distance, label in fields
+    ]
 
 
 def _shown(values: Floats, sample: Sample) -> list[tuple[Label, list[float] | None]]:
@@ -120,23 +126,33 @@ def _member_predictions(
     return by_row
 
 
-def _merged(predictor: Predictor, query: Table, top: int) -> tuple[Neighborhood, float]:
-    """The heaviest rows over all the local members, and the weight that they leave."""
-    parts = [Neighborhood(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))]
-    other = (
-        sum(p.weights.sum() for p in predictor.parts) if isinstance(predictor, Combination) else 1.0
-    )
-    for _, weight, member in local_members(predictor):
-        near = member.neighborhood_or_fallback(query)
-        parts.append(near._replace(weights=near.weights * weight))
-        other -= weight
+def _heaviest_rows(
+    predictor: Predictor, table: Table, top: int
+) -> Iterator[tuple[Neighborhood, float]]:
+    """For each query, the heaviest rows of all the local members, and the weight left over."""
+    local = [(weight, member) for _, weight, member in local_members(predictor)]
+    not_local = 0.0
+    if isinstance(predictor, Combination):
+        not_local = sum(part.weights.sum() for part in predictor.parts) - sum(w for w, _ in local)
+    streams = [(weight, member.neighborhoods_or_fallback(table)) for weight, member in local]
+    for _ in range(len(table)):
+        rows, weights, distances = _merged([(weight, next(near)) for weight, near in streams])
+        sizes = np.abs(weights)
+        least = np.partition(sizes, -top)[-top] if len(sizes) > top else 0.0
+        (heavy,) = (sizes >= least).nonzero()
+        listed = heavy[np.lexsort((rows[heavy], distances[heavy], -sizes[heavy]))[:top]]
+        near = Neighborhood(rows[listed], weights[listed], distances[listed])
+        weights[listed] = 0.0
+        yield near, float(not_local + weights.sum())
+
+
+def _merged(members: list[tuple[float, Neighborhood]]) -> Neighborhood:
+    """Each row once, with its summed weight, at its distance for the member that weighs it most."""
+    parts = [Neighborhood(near.rows, near.weights * w, near.distances) for w, near in members]
+    if len(parts) < 2:
+        return parts[0] if parts else Neighborhood(NO_ROWS, np.zeros(0), np.zeros(0))
     rows, weights, distances = map(np.concatenate, zip(*parts, strict=True))
-    if len(parts) > 2:
-        heaviest = np.argsort(-np.abs(weights))
-        rows, first, copy_of = np.unique(rows[heaviest], return_index=True, return_inverse=True)
-        weights, distances = np.bincount(copy_of, weights[heaviest]), distances[heaviest][first]
-    sizes = np.abs(weights)
-    (heavy,) = np.nonzero(sizes >= (np.partition(sizes, -top)[-top] if len(sizes) > top else 0))
-    listed = heavy[np.lexsort((distances[heavy], -sizes[heavy]))[:top]]
-    other += np.delete(weights, listed).sum()
-    return Neighborhood(rows[listed], weights[listed], distances[listed]), float(other)
+    heaviest = np.argsort(-np.abs(weights))
+    rows, first, copy_of = np.unique(rows[heaviest], return_index=True, return_inverse=True)
+    sums = np.bincount(copy_of, weights[heaviest]).astype(np.float64)
+    return Neighborhood(rows, sums, distances[heaviest][first])

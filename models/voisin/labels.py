@@ -11,7 +11,7 @@ from voisin.arrays import LARGEST, Floats, Ints
 from voisin.frames import Frame
 from voisin.sample import Sample
 from voisin.settings import Label
-from voisin.table import CellError, Column, Table, value_ranges
+from voisin.table import CellError, Column, Table
 
 FILE_ORDER = "$row"
 _MOST_INDICATORS = 250_000_000  # rows × classes: 2 GB
@@ -81,21 +81,25 @@ class Labels:
 
     def sample(self, table: Table, classes: tuple[Label, ...] | None, seed: int = 0) -> Sample:
         """A label that is not among the classes gets the position after them."""
-        if classes is None:
-            y = _finite(self.y)
-        else:
-            positions = {label: position for position, label in enumerate(classes)}
-            seen, column = self.y.unique(), Column("", "category", tuple(map(str, classes)))
-            loose = {label: column.code(str(label)) % (len(classes) + 1) for label in seen}
-            codes = [positions.get(label, loose[label]) for label in seen]
-            y = self.y.replace_strict(seen, pl.Series(codes, dtype=pl.Float64)).to_numpy()
+        y = _positions(self.y, classes) if classes else frames.numbers(self.y.name, self.y)
         weights = None
         if self.sample_weight is not None and self.sample_weight.n_unique() > 1:
             weights = _finite(self.sample_weight)
             weights = np.maximum(weights / weights.max(), 1e-100)
         if self.time is not None and frames.column_type(self.time.name, self.time) == "category":
             raise CellError(self.time.name, 0, self.time[0], "`time` takes dates or numbers")
-        return Sample(table, y, classes, weights, _ranks(self.groups), _ranks(self.time), seed)
+        sample = Sample(table, y, classes, weights, _ranks(self.groups), _ranks(self.time), seed)
+        if max(map(abs, sample.bounds)) > LARGEST:
+            _refuse(self.y, np.abs(y) > LARGEST, frames.SIZE_RULE)
+        return sample
+
+
+def _positions(y: pl.Series, classes: tuple[Label, ...]) -> Floats:
+    """Labels match as categories do: exactly, or else apart from case and outer spaces."""
+    exact = {label: position for position, label in enumerate(classes)}
+    seen, column = y.unique(), Column("", "category", tuple(map(str, classes)))
+    codes = [exact.get(label, column.code(str(label)) % (len(classes) + 1)) for label in seen]
+    return y.replace_strict(seen, pl.Series(codes, dtype=pl.Float64)).to_numpy()
 
 
 def _refuse(series: pl.Series, wrong: np.ndarray, rule: str) -> None:
@@ -105,9 +109,7 @@ def _refuse(series: pl.Series, wrong: np.ndarray, rule: str) -> None:
 
 def _finite(series: pl.Series) -> Floats:
     values = frames.numbers(series.name, series)
-    low, high, _ = value_ranges(values[:, None])[:, 0]
-    if low < -LARGEST or high > LARGEST:
-        _refuse(series, np.abs(values) > LARGEST, frames.SIZE_RULE)
+    _refuse(series, np.abs(values) > LARGEST, frames.SIZE_RULE)
     return values
 
 

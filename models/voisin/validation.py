@@ -139,7 +139,7 @@ def _test(predictor: Predictor, train: Sample, test: Sample, n_folds: int) -> _O
     if isinstance(predictor, Combination) and predictor.best_member:
         best = predictor.best_member.estimate(test.table).values
     if isinstance(predictor, LocalPredictor):
-        # One row's weights take a pass over the training rows.
+        # One row's weights may take a pass over the training rows.
         n_measured = int(np.clip(2e7 / train.table.values.size, 24, 200)) // n_folds + 1
         measures = measure_weights(predictor, test.table.take(test.some_rows(n_measured)))
     return _Outcome(values, np.tile(train.mean, (len(test), 1)), best, len(empty), measures)

@@ -3,11 +3,17 @@
 import numpy as np
 
 from voisin.aggregation.ensembles import ExtraTrees
-from voisin.estimators import AggregateRegressor, KernelRegressor, KNNRegressor, PartitionRegressor
+from voisin.estimators import (
+    AggregateRegressor,
+    KernelRegressor,
+    KNNClassifier,
+    KNNRegressor,
+    PartitionRegressor,
+)
 
 
 def warm_up() -> None:
-    """Run every compiled loop once. The first time on a machine, this takes about half a minute."""
+    """Run every compiled loop once. The first time on a machine, this takes some 15 seconds."""
     random = np.random.default_rng(0)
     X, y = random.normal(size=(12, 1)), random.normal(size=12)
     forest = ExtraTrees(n_estimators=1)
@@ -19,6 +25,7 @@ def warm_up() -> None:
         AggregateRegressor([forest, {"kind": "constant"}]),
     ):
         estimator.fit(X, y).explain(X[:1])
+    KNNClassifier(1, scaling="none").fit(X, np.arange(len(X))).predict(X)
     # Enough rows to sort the queries, and then enough features to screen the rows.
     for n_features in (1, 16):
         X = random.normal(size=(4096, n_features))

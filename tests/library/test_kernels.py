@@ -52,6 +52,32 @@ def test_knn(shape, d):
         assert_allclose(model.predict(queries), expected, atol=1e-10)
 
 
+@pytest.mark.parametrize("n_classes", [3, 40])
+@pytest.mark.parametrize("shape", ["normal", "lattice", "duplicates"])
+def test_knn_votes(shape, n_classes):
+    X, _, queries = table(shape, 1100, 2)
+    random = np.random.default_rng(0)
+    y, weights = random.integers(n_classes, size=len(X)), random.uniform(0.1, 3, len(X))
+    model = voisin.KNNClassifier(7, scaling="none").fit(X, y, weights)
+    votes = [np.bincount(y, naive.knn_weights(X, x, 7) * weights, n_classes) for x in queries]
+    assert_allclose(model.predict_proba(queries), [v / v.sum() for v in votes], atol=1e-12)
+
+
+@pytest.mark.parametrize("kernel", [None, "gaussian", "tricube"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_explained_rows_have_the_formulas_weights_and_distances(shape, kernel):
+    X, y, queries = table(shape, 1100, 3)
+    model = voisin.KernelRegressor(kernel, 0.8, on_empty="zero")
+    model = (model if kernel else voisin.KNNRegressor(7, scaling="none")).fit(X, y)
+    for x, explained in zip(queries, model.explain(queries, top=len(X)), strict=True):
+        expected = naive.kernel_weights(X, x, 0.8, kernel) if kernel else naive.knn_weights(X, x, 7)
+        rows, weights = [near.row for near in explained.neighbors], np.zeros(len(X))
+        weights[rows] = [near.weight for near in explained.neighbors]
+        assert_allclose(weights, expected / (expected.sum() or 1), atol=1e-9)
+        distances = [near.distance for near in explained.neighbors]
+        assert_allclose(distances, naive.distances(X, x)[rows], rtol=1e-12)
+
+
 @pytest.mark.parametrize("trouble", ["none", "outlier", "tiny", "twins", "ties"])
 def test_the_float32_screen_loses_no_neighbour(trouble):
     X, y, queries = table("normal", 6000, 24)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
 from voisin.arrays import LARGEST, Floats, Ints, power_of_two
+from voisin.kernels.jit import on_arrays
 from voisin.kernels.simplex import nonnegative_minimum, tolerance
 from voisin.threads import each_slice, single_threaded_blas
 
@@ -131,7 +132,7 @@ class Residuals:
             products = self.matrix @ errors
             descent = c * (1 - c @ u) - products / self.norms * (c @ u / self.norms[best])
             descent[working.members] = 0.0
-            wanted = np.flatnonzero(descent > tolerance.py_func(c, u.sum()))  # type: ignore[attr-defined]
+            wanted = np.flatnonzero(descent > on_arrays(tolerance)(c, u.sum()))
             if not len(wanted):
                 return self._solution(weights, products, float(errors @ errors))
             batch = max(_FIRST_BATCH, np.count_nonzero(u))

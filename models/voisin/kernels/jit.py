@@ -25,3 +25,8 @@ def inlined(function: Function, **options: Any) -> Function:
 def summing(function: Function) -> Function:
     """Like `inlined`, for a sum whose terms may be added in any order, and so several at once."""
     return inlined(function, fastmath={"reassoc", "contract"})
+
+
+def on_arrays(step: Any) -> Callable[..., Any]:
+    """A compiled step's own Python, so that NumPy can apply the same formula to arrays."""
+    return step.py_func

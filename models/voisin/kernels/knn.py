@@ -34,12 +34,31 @@ def share_places(found: Found, counts: Ints, slack: Floats, k: int, shares: Floa
 
 
 @kernel
-def sum_shares(found: Found, shares: Floats, values: Floats, rows: Ints, out: Floats) -> None:
+def sum_shares(values: Floats, found: Found, shares: Floats, rows: Ints, out: Floats) -> None:
     """Add each query's neighbours, by their shares, to its row of `out`."""
     for q in range(len(found.sizes)):
         for i in range(found.sizes[q]):
             for c in range(values.shape[1]):
                 out[rows[q], c] += shares[q, i] * values[found.points[q, i], c]
+
+
+@kernel
+def sum_votes(
+    starts: Ints,
+    classes: Ints,
+    votes: Floats,
+    found: Found,
+    shares: Floats,
+    rows: Ints,
+    out: Floats,
+) -> None:
+    """`sum_shares` for a sparse matrix of the weight that each point has in each class."""
+    for q in range(len(found.sizes)):
+        for i in range(found.sizes[q]):
+            point = found.points[q, i]
+            for at in range(starts[point], starts[point + 1]):
+                out[rows[q], 0] += shares[q, i] * votes[at]
+                out[rows[q], 1 + classes[at]] += shares[q, i] * votes[at]
 
 
 @kernel
@@ -88,7 +107,6 @@ def add_losses(
             share = (k - rows[first]) / (rows[last] - rows[first])
             inverse = 1 / (sums[first, 0] * (1 - share) + sums[last, 0] * share)
             for c in range(1, n_values):
-                error = (sums[first, c] * (1 - share) + sums[last, c] * share) * inverse - truth[
-                    q, c
-                ]
+                mean = (sums[first, c] * (1 - share) + sums[last, c] * share) * inverse
+                error = mean - truth[q, c]
                 losses[place] += truth[q, 0] * error * error

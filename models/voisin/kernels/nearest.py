@@ -108,9 +108,12 @@ def _visit(
     while mask:
         lane = first_lane(mask)
         mask &= mask - 1
-        copies = min(search.counts[block * LANES + lane], k) if len(search.counts) else 1
+        square, copies = search.block[0, lane], 1
+        if len(search.counts):  # testing a lone row would cost more than inserting it
+            is_nearer = square < search.best[slot, (k - 1) // LANES, (k - 1) % LANES]
+            copies = min(search.counts[block * LANES + lane], k) * is_nearer
         for _ in range(copies):
-            _insert(search.best, slot, search.block[0, lane], seen)
+            _insert(search.best, slot, square, seen)
             seen += 1
     search.seen[slot] = seen
     found.kth[q] = search.best[slot, (k - 1) // LANES, (k - 1) % LANES]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voisin.arrays import Floats
+from voisin.arrays import Floats, Ints
 from voisin.kernels.jit import inlined, kernel
 from voisin.kernels.kdtree import Queries, Tree, block_distances, box_distances
 from voisin.kernels.lanes import LANES, first_lane, load, splat, store, total
@@ -158,11 +158,22 @@ def kernel_sums(
 
 
 @kernel
-def kernel_weights(tree: Tree, queries: Queries, window: Window, out: Floats) -> None:
-    """The weight of every point, by blocks, for the first query and the first bandwidth."""
-    for block in range(len(out)):
-        store(
-            out,
-            (block,),
-            weigh(window.profile, placed(window, 0, 0), block_distances(tree, block, queries, 0)),
-        )
+def kernel_weights(
+    tree: Tree, queries: Queries, window: Window, points: Ints, weights: Floats, squares: Floats
+) -> int:
+    """List the points that have a weight for the first query, and return how many there are."""
+    place, limit, size = placed(window, 0, 0), window.limits[0, 0], 0
+    scratch = np.empty((2, LANES))
+    for node in range(tree.levels[1]):
+        mask = box_distances(tree, node, queries, 0) <= limit
+        while mask:
+            block = node * LANES + first_lane(mask)
+            mask &= mask - 1
+            distances = block_distances(tree, block, queries, 0)
+            store(scratch, (SQUARES,), distances)
+            store(scratch, (WEIGHTS,), weigh(window.profile, place, distances))
+            for lane in range(LANES):
+                points[size] = block * LANES + lane
+                weights[size], squares[size] = scratch[WEIGHTS, lane], scratch[SQUARES, lane]
+                size += scratch[WEIGHTS, lane] > 0
+    return size

@@ -1,13 +1,13 @@
 """What the three local methods share: their scaling, and the step from sums to averages."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from voisin.arrays import Floats
+from voisin.arrays import Floats, Ints
 from voisin.kernels.sums import divide_sums
 from voisin.local.metric import Metric, Scaling, plain_metric
 from voisin.local.scales import learned_metric
@@ -62,29 +62,33 @@ class LocalPredictor(Predictor):
         return self.metric.features
 
     @abstractmethod
-    def neighborhood(self, query: Table) -> Neighborhood:
-        """The rows of non-zero weight for a table of one row; none where it is empty."""
+    def neighborhoods(self, table: Table) -> Iterator[Neighborhood]:
+        """For each query, the rows of non-zero weight; none where it is empty."""
 
     @abstractmethod
     def summary(self) -> Result:
         """The settings that were chosen."""
 
-    def neighborhood_or_fallback(self, query: Table) -> Neighborhood:
-        near, n_rows = self.neighborhood(query), len(self.space.sample)
-        if len(near.rows) or getattr(self.summary(), "on_empty", None) == "zero":
-            return near
-        return self._normalised(np.arange(n_rows), np.ones(n_rows), query)
+    def neighborhoods_or_fallback(self, table: Table) -> Iterator[Neighborhood]:
+        uses_mean = getattr(self.summary(), "on_empty", None) == "mean"
+        for i, near in enumerate(self.neighborhoods(table)):
+            if uses_mean and not len(near.rows):
+                near = self._evenly(np.arange(len(self.space.sample)), table.take(slice(i, i + 1)))
+            yield near
 
-    def _weighted(self, point_weights: Floats, query: Table) -> Neighborhood:
-        """Spread weights given for the index's points over their rows."""
-        weights = point_weights[self.space.index.point_of_row]
-        rows = np.flatnonzero(weights)
-        return self._normalised(rows, weights[rows], query)
+    def _evenly(self, rows: Ints, query: Table) -> Neighborhood:
+        distances = self.metric.distances(self.space.sample.table, rows, query)
+        return self._normalised(rows, np.ones(len(rows)), distances)
 
-    def _normalised(self, rows: np.ndarray, weights: Floats, query: Table) -> Neighborhood:
-        sample = self.space.sample
-        weights = weights * sample.row_weights[rows]
-        distances = self.metric.distances(sample.table, rows, query)
+    def _at_points(self, points: Ints, weights: Floats, squares: Floats) -> Neighborhood:
+        """Spread the weights and the squared distances of the index's points over their rows."""
+        rows, counts = self.space.index.buckets.rows(points)
+        distances = np.sqrt(squares) * self.metric.unit
+        return self._normalised(rows, weights.repeat(counts), distances.repeat(counts))
+
+    def _normalised(self, rows: Ints, weights: Floats, distances: Floats) -> Neighborhood:
+        if self.space.sample.weights is not None:
+            weights = weights * self.space.sample.weights[rows]
         return Neighborhood(rows, weights / weights.sum(), distances)
 
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from voisin.arrays import Floats, Ints, power_of_two
+from voisin.buckets import Buckets
 from voisin.distinct import Distinct
 from voisin.kernels import kdtree
 from voisin.kernels.kdtree import Queries, Tree
@@ -47,14 +48,16 @@ class Index:
         self.point_of_row: Ints = np.empty_like(order)
         self.point_of_row[order] = np.arange(len(order))
         if distinct and len(distinct) < len(rows):
-            self.point_of_row, self.counts = (
-                self.point_of_row[distinct.ids],
-                distinct.counts()[order],
-            )
+            self.point_of_row = self.point_of_row[distinct.ids]
+            self.counts = distinct.counts()[order]
         blocks, tag_blocks = to_blocks(points, order, np.inf), aligned((0, 2))
         if tags is not None:
             tag_blocks = to_blocks(np.ascontiguousarray(keys[:, len(caps) :]), order, 0.0)
         self.tree = Tree(blocks, caps, int(np.isinf(caps).sum()), *_boxes(blocks), tag_blocks)
+
+    @lazy
+    def buckets(self) -> Buckets:
+        return Buckets(self.point_of_row, self.n_points)
 
     def blocks(self, by_point: Floats) -> Floats:
         """Values given point by point, laid out like the tree's points."""

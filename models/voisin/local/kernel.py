@@ -1,5 +1,6 @@
 """Nadaraya-Watson, and its local linear form."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -20,7 +21,7 @@ from voisin.local.base import (
 )
 from voisin.local.lines import choose_slopes, line_weights, straight_line_risk
 from voisin.local.metric import Scaling, plain_metric
-from voisin.local.smoother import NO_SLOPES, Slopes, Smoother
+from voisin.local.smoother import NO_SLOPES, Located, Slopes, Smoother
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
 from voisin.predictor import Estimate, Features, Neighborhood
@@ -144,9 +145,8 @@ class KernelAverage(LocalPredictor):
             sums = smoother.sums(batch, bandwidths)
             totals[rows] = sums[:, 0, 0, : totals.shape[1]]
             if len(self.slopes.axes):
-                corrections[rows] = smoother.corrections(batch, sums, bandwidths, ridges)[
-                    :, 0, :, 0
-                ]
+                by_ridge = smoother.corrections(batch, sums, bandwidths, ridges)
+                corrections[rows] = by_ridge[:, 0, :, 0]
 
         smoother.each_chunk(len(table), 1, add)
         values, empty = averages(totals, sample, self.fitted.on_empty)
@@ -155,17 +155,20 @@ class KernelAverage(LocalPredictor):
             values = as_probabilities(values, axis=1) if sample.classes else values
         return Estimate(values, empty)
 
-    def neighborhood(self, query: Table) -> Neighborhood:
-        located = self._smoother.locate(self.metric.queries(query))
-        near = self._weighted(self._smoother.point_weights(located, self.bandwidth), query)
-        if not (len(self.slopes.axes) and len(near.rows)):
-            return near
-        index = self.space.index
-        rows = self._smoother.slopes_of(index.points(index.point_of_row[near.rows]))
-        offset = self._smoother.slopes_of(located.queries.points)[0] - located.anchors[0]
+    def neighborhoods(self, table: Table) -> Iterator[Neighborhood]:
+        located = self._smoother.locate(self.metric.queries(table))
+        for i in range(len(table)):
+            query = located.take(slice(i, i + 1))
+            near = self._at_points(*self._smoother.point_weights(query, self.bandwidth))
+            yield self._tilted(near, query) if len(self.slopes.axes) and len(near.rows) else near
+
+    def _tilted(self, near: Neighborhood, query: Located) -> Neighborhood:
+        """From the weights of the local mean to those of the local line."""
+        index, slopes_of = self.space.index, self._smoother.slopes_of
+        rows = slopes_of(index.points(index.point_of_row[near.rows])) - query.anchors
+        offset = slopes_of(query.queries.points)[0] - query.anchors[0]
         penalty = min(self.bandwidth * self.bandwidth * (self.fitted.ridge or 0.0), 1e300)
-        weights = line_weights(near.weights, rows - located.anchors, offset, penalty)
-        return near._replace(weights=weights)
+        return near._replace(weights=line_weights(near.weights, rows, offset, penalty))
 
     def seconds_per_row(self) -> float:
         return self.space.index.search_seconds(1) + self._smoother.seconds_per_row()

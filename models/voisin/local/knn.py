@@ -1,14 +1,18 @@
 """k nearest neighbours."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from voisin.arrays import Floats, Ints
 from voisin.kernels.kdtree import Queries
-from voisin.kernels.knn import add_losses, share_places, sum_shares
+from voisin.kernels.knn import add_losses, share_places, sum_shares, sum_votes
 from voisin.kernels.nearest import Found
+from voisin.lazy import lazy
 from voisin.local.base import LocalLearner, LocalPredictor, averages
 from voisin.local.metric import Scaling
 from voisin.local.space import LeftOut, Space
@@ -18,11 +22,14 @@ from voisin.progress import Progress
 from voisin.sample import Sample
 from voisin.settings import Auto, Count, Result
 from voisin.table import Table
+from voisin.threads import slices
 
 # The search covers every k up to 2,000 rows. Above, it starts lower and widens while it gains.
 _FIRST_SEARCH_CELLS = 4_000_000
 # One more neighbour would remove less than a ten-millionth of the noise's variance.
 _MOST_NEIGHBORS = 3200
+_FEW_CLASSES = 7  # a point's sums then fit in a cache line
+_EXPLAINED_ROWS = 256
 
 
 class KNN(LocalLearner):
@@ -67,25 +74,42 @@ class Neighbors(LocalPredictor):
         if not 1 <= self.n_neighbors <= len(self.space.sample):
             raise ValueError("n_neighbors does not fit the training rows.")
 
+    @lazy
+    def _add_shares(self) -> Callable[[Found, Floats, Ints, Floats], None]:
+        """With many classes, a point's sums are nearly all 0, and only the others are kept."""
+        sample, index = self.space.sample, self.space.index
+        if sample.n_targets <= _FEW_CLASSES:
+            return partial(sum_shares, self.space.sums)
+        places = index.point_of_row, sample.y.astype(np.int64)
+        votes = csr_array((sample.row_weights, places), (index.n_points, sample.n_targets))
+        starts, classes = votes.indptr.astype(np.int64), votes.indices.astype(np.int64)
+        return partial(sum_votes, starts, classes, votes.data)
+
     def estimate(self, table: Table) -> Estimate:
-        point_sums = self.space.sums
-        sums = np.zeros((len(table), point_sums.shape[1]))
+        sums, add_shares = np.zeros((len(table), 1 + self.space.sample.n_targets)), self._add_shares
 
         def add(rows: Ints, queries: Queries, found: Found) -> None:
-            sum_shares(found, self._shares(queries, found), point_sums, rows, sums)
+            add_shares(found, self._shares(queries, found), rows, sums)
 
         self.space.index.nearest(self.metric.queries(table), self.n_neighbors, add)
         return averages(sums, self.space.sample)
 
-    def neighborhood(self, query: Table) -> Neighborhood:
-        weights = np.zeros(self.space.index.n_points)
+    def neighborhoods(self, table: Table) -> Iterator[Neighborhood]:
+        for part in slices(len(table), _EXPLAINED_ROWS):
+            for points, shares, squares in self._neighbors(table.take(part)):
+                yield self._at_points(points, shares, squares)
+
+    def _neighbors(self, table: Table) -> list[tuple[Ints, Floats, Floats]]:
+        """For each query: the points, their shares and their squared distances."""
+        by_row = {}
 
         def note(rows: Ints, queries: Queries, found: Found) -> None:
-            size = max(found.sizes[0], 0)
-            weights[found.points[0, :size]] = self._shares(queries, found)[0, :size]
+            shares = self._shares(queries, found)
+            for q, (row, size) in enumerate(zip(rows.tolist(), found.sizes.tolist(), strict=True)):
+                by_row[row] = found.points[q, :size], shares[q, :size], found.squares[q, :size]
 
-        self.space.index.nearest(self.metric.queries(query), self.n_neighbors, note)
-        return self._weighted(weights, query)
+        self.space.index.nearest(self.metric.queries(table), self.n_neighbors, note)
+        return [by_row[row] for row in range(len(table))]
 
     def _shares(self, queries: Queries, found: Found) -> Floats:
         shares = np.empty_like(found.squares)
@@ -93,7 +117,8 @@ class Neighbors(LocalPredictor):
         return shares
 
     def seconds_per_row(self) -> float:
-        summing = 1e-9 * self.n_neighbors * self.space.sums.shape[1]
+        self._add_shares  # noqa: B018
+        summing = 1e-9 * (self.n_neighbors * _FEW_CLASSES + 5 * self.space.sample.n_targets)
         return self.space.index.search_seconds(self.n_neighbors) + summing
 
     def summary(self) -> FittedKNN:

@@ -1,14 +1,13 @@
 """The mean of the training rows that share a cell with the query."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from voisin.arrays import Floats, Ints
-from voisin.distinct import Distinct
+from voisin.buckets import Buckets
 from voisin.lazy import lazy
 from voisin.local.base import (
     LocalLearner,
@@ -18,6 +17,7 @@ from voisin.local.base import (
     check_names,
     fallback,
 )
+from voisin.local.cell_totals import CellTotals
 from voisin.local.cell_tree import fit_boxes
 from voisin.local.cells import Cells, Edges, Grid, choose_width
 from voisin.local.metric import Scaling, plain_metric
@@ -28,9 +28,6 @@ from voisin.progress import Progress
 from voisin.sample import Sample
 from voisin.settings import Auto, Number, Positive, Result
 from voisin.table import Table
-from voisin.threads import N_THREADS, each, each_slice, slices
-
-_CHUNK = 1 << 14  # rows whose keys stay in a core's cache
 
 
 class Partition(LocalLearner):
@@ -49,11 +46,10 @@ class Partition(LocalLearner):
 
     @model_validator(mode="after")
     def _one_kind_of_cell(self) -> Self:
-        if self.edges is not None and self.cell_width not in (None, "auto"):
+        has_width = self.cell_width not in (None, "auto")
+        if self.edges is not None and has_width:
             raise ValueError("give either cell_width or edges, not both")
-        if self.cells == "tree" and (
-            self.edges is not None or self.cell_width not in (None, "auto")
-        ):
+        if self.cells == "tree" and (self.edges is not None or has_width):
             raise ValueError('cell_width and edges describe a grid; leave out cells="tree"')
         if self.edges is not None and self.scaling == "learned":
             raise ValueError('edges cannot be given in learned units; use scaling="none"')
@@ -68,15 +64,23 @@ class Partition(LocalLearner):
         check_names("edges", self.edges or {}, sample.table, features, every=False)
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> "CellAverage":
+        if self.cells == "tree" or (self.cells, self.cell_width, self.edges) == (None, None, None):
+            return self._fit_tree(sample, features, progress)
+        predictor = self._fit_grid(sample, features)
+        progress.finish()
+        return predictor
+
+    def _fit_tree(self, sample: Sample, features: Features, progress: Progress) -> "CellAverage":
+        # A tree is the same at any scale, so this metric serves only to report distances.
+        scaling: Scaling = "none" if self.scaling == "none" else "standard"
+        space = Space(plain_metric(sample.table, features, scaling), sample)
+        cells, curve = fit_boxes(sample, features, progress)
+        return CellAverage(space, cells, "tree", None, None, self.on_empty, curve)
+
+    def _fit_grid(self, sample: Sample, features: Features) -> "CellAverage":
         width = "auto" if self.cell_width is None else self.cell_width
         curve = None
         cells: Cells
-        if self.cells == "tree" or (self.cells, self.cell_width, self.edges) == (None, None, None):
-            # A tree is the same at any scale, so this metric serves only to report distances.
-            scaling: Scaling = "none" if self.scaling == "none" else "standard"
-            space = Space(plain_metric(sample.table, features, scaling), sample)
-            cells, curve = fit_boxes(sample, features, progress)
-            return CellAverage(space, cells, "tree", None, None, self.on_empty, curve)
         space = self._space(sample, features, self.edges is not None or width != "auto")
         if self.edges is not None:
             cells = Edges.of(space.metric, sample.table, self.edges)
@@ -86,7 +90,6 @@ class Partition(LocalLearner):
             if width == "auto":
                 width, curve = choose_width(space.metric, sample, fallback(sample, self.on_empty))
             cells = Grid(space.metric, width, sample.table)
-        progress.finish()
         chosen = None if self.edges is not None or width == "auto" else width
         return CellAverage(space, cells, "grid", chosen, self.edges, self.on_empty, curve)
 
@@ -117,66 +120,30 @@ class CellAverage(LocalPredictor):
     curve: TuningCurve | None
 
     @lazy
-    def _occupied(self) -> tuple[Distinct | None, Floats]:
-        """The numbering of the cells, and their sums, with a last row of zeros for all others.
-
-        Keys that are few enough are their own numbers.
-        """
-        sample, n_keys = self.space.sample, self.cells.n_keys()
-        chunks = slices(len(sample), _CHUNK)
-
-        def add_up(chunks: list[slice]) -> Floats:
-            sums = np.zeros((int(n_keys) + 1, 1 + sample.n_targets))
-            for rows in chunks:
-                sample.add_to(sums, self._numbers(sample.table, rows, None), rows)
-            return sums
-
-        def group(rows: slice) -> tuple[Floats, Floats]:
-            cells = Distinct(self.cells.keys(sample.table, rows))
-            return cells.keys, sample.sums(cells.ids, len(cells), rows)
-
-        if n_keys * sample.n_targets <= min(len(sample), 1 << 20):
-            shares = [chunks[i::N_THREADS] for i in range(min(N_THREADS, len(chunks)))]
-            return None, np.sum(each(add_up, shares), axis=0)
-        keys, sums = map(
-            np.concatenate, zip(*each_slice(group, len(sample), 8 * _CHUNK), strict=True)
-        )
-        cells = Distinct(keys)
-        return cells, np.vstack([cells.sum(sums), np.zeros(sums.shape[1])])
+    def _totals(self) -> CellTotals:
+        return CellTotals(self.cells, self.space.sample)
 
     @lazy
-    def _n_cells(self) -> int:
-        return int(np.count_nonzero(self._occupied[1][:, 0]))
-
-    @lazy
-    def _cell_of_row(self) -> Ints:
-        return self._find(self.space.sample.table)
-
-    def _numbers(self, table: Table, rows: slice, numbering: Distinct | None) -> Ints:
-        keys = self.cells.keys(table, rows)
-        return keys[:, 0].astype(np.int64) if numbering is None else numbering.find(keys)
-
-    def _find(self, table: Table) -> Ints:
-        find = partial(self._numbers, table, numbering=self._occupied[0])
-        return np.concatenate(each_slice(find, len(table), _CHUNK))
+    def _buckets(self) -> Buckets:
+        return Buckets(self._totals.find(self.space.sample.table), len(self._totals.sums))
 
     def estimate(self, table: Table) -> Estimate:
-        sums = self._occupied[1].take(self._find(table), axis=0)
+        sums = self._totals.sums.take(self._totals.find(table), axis=0)
         return averages(sums, self.space.sample, self.on_empty)
 
-    def neighborhood(self, query: Table) -> Neighborhood:
-        rows = np.flatnonzero(self._cell_of_row == self._find(query)[0])
-        return self._normalised(rows, np.ones(len(rows)), query)
+    def neighborhoods(self, table: Table) -> Iterator[Neighborhood]:
+        for i, cell in enumerate(self._totals.find(table)[:, None]):
+            yield self._evenly(self._buckets.rows(cell)[0], table.take(slice(i, i + 1)))
 
     def seconds_per_row(self) -> float:
-        return 1e-7 * (2 + len(self.inputs()) + np.log2(self._n_cells))
+        return 1e-7 * (2 + len(self.inputs()) + np.log2(self._totals.n_occupied))
 
     def summary(self) -> FittedPartition:
         return FittedPartition(
             cells=self.shape,
             cell_width=self.cell_width,
             edges=self.edges,
-            n_cells=self._n_cells,
+            n_cells=self._totals.n_occupied,
             scaling=self.metric.scaling,
             on_empty=self.on_empty,
         )

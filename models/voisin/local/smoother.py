@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from voisin.arrays import LARGEST, Floats, Ints
-from voisin.kernels.kdtree import Queries
+from voisin.kernels.jit import on_arrays
+from voisin.kernels.kdtree import Queries, tie_margin
 from voisin.kernels.lanes import LANES, aligned
 from voisin.kernels.lines import line_corrections
 from voisin.kernels.nearest import Found
@@ -23,6 +24,7 @@ Result = TypeVar("Result")
 EXACT = 37.0  # below float64's rounding
 ROUGH = 12.0  # enough to compare bandwidths
 _SUM_CELLS = 1 << 20  # sums that one thread holds at a time
+_tie_margin = on_arrays(tie_margin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,13 +108,14 @@ class Smoother:
     def _window(self, located: Located, bandwidths: Floats) -> Window:
         bandwidths = np.clip(bandwidths, 1 / LARGEST, LARGEST)
         slack = located.queries.slack
-        tied = (np.sqrt(located.nearest) * (1 + 1e-12) + slack) ** 2
+        nearest = np.sqrt(located.nearest)
+        tied = (nearest + _tie_margin(nearest, slack)) ** 2
         if self.profile == GAUSSIAN:
             limits = tied[:, None] + self._reach * bandwidths**2
             limits[np.isinf(tied)] = -1.0  # no row is in sight
         else:
             # A row on the rim, to within rounding, is outside.
-            limits = np.maximum(bandwidths * (1 - 1e-12) - slack[:, None], 0.0) ** 2
+            limits = np.maximum(bandwidths - _tie_margin(bandwidths, slack[:, None]), 0.0) ** 2
         return Window(self.profile, bandwidths**-2, located.nearest, tied, limits)
 
     def each_chunk(
@@ -150,9 +153,10 @@ class Smoother:
         line_corrections(sums, offsets, penalties, out)
         return np.nan_to_num(out[..., : len(ridges)], copy=False).clip(-LARGEST, LARGEST)
 
-    def point_weights(self, located: Located, bandwidth: float) -> Floats:
-        """The kernel's weight of every point, for one query."""
-        out = np.empty((len(self.index.tree.points), LANES))
+    def point_weights(self, located: Located, bandwidth: float) -> tuple[Ints, Floats, Floats]:
+        """For one query: the points in reach, their weights and their squared distances."""
+        room = self.index.n_points + 1
+        points, weights, squares = np.empty(room, np.int64), np.empty(room), np.empty(room)
         window = self._window(located, np.array([bandwidth]))
-        kernel_weights(self.index.tree, located.queries, window, out)
-        return out.reshape(-1)[: self.index.n_points]
+        size = kernel_weights(self.index.tree, located.queries, window, points, weights, squares)
+        return points[:size], weights[:size], squares[:size]
