@@ -15,11 +15,13 @@ from voisin.estimators import (
 )
 from voisin.explanation import Explanation, MemberPrediction, Neighbor
 from voisin.files import dumps, load, loads, save
+from voisin.frames import column_type
 from voisin.identifiers import ColumnWarning
 from voisin.model import Answer, Description, Input, RowWarning
 from voisin.recipe import Method, Plan, Recipe, plan
 from voisin.risk import Risk, RiskReport
 from voisin.settings import Label
+from voisin.table import ColumnType
 from voisin.validation import Validation
 from voisin.warmup import warm_up
 
@@ -27,6 +29,7 @@ __all__ = [
     "AggregateClassifier",
     "AggregateRegressor",
     "Answer",
+    "ColumnType",
     "ColumnWarning",
     "Description",
     "Diagnostics",
@@ -51,6 +54,7 @@ __all__ = [
     "RowWarning",
     "SimplexSolution",
     "Validation",
+    "column_type",
     "dumps",
     "load",
     "loads",

@@ -34,6 +34,10 @@ def deviation(values: Floats) -> float:
     return float(np.std(values / unit) * unit)
 
 
+def one_hot(size: int, position: int) -> Floats:
+    return np.eye(1, size, position)[0]
+
+
 def read_only(array: Array) -> Array:
     """A view that cannot be written. numba would compile a kernel once more for each kind."""
     view = array.view()

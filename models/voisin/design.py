@@ -79,9 +79,8 @@ def _fit_encoding(
     n_levels = len(sample.table.columns[j].levels)
     counts = np.bincount(codes, minlength=n_levels)
     n_seen = np.count_nonzero(counts)
-    common = np.argsort(-counts, kind="stable")[
-        : 1 if n_seen == 2 else min(n_seen, most_indicators)
-    ]
+    n_indicators = 1 if n_seen == 2 else min(n_seen, most_indicators)
+    common = np.argsort(-counts, kind="stable")[:n_indicators]
     scores = _scores(sample) if means_from and n_seen >= means_from else np.zeros((len(sample), 0))
     encoding = Encoding(j, common.astype(np.float64), _level_means(codes, scores, n_levels))
     indicators, means = encoding.encode(sample.table)

@@ -21,10 +21,27 @@ def dumps(estimator: Estimator, notes: dict[str, Any] | None = None) -> bytes:
     return archive.pack(replace(model, training_scores=model.empirical, notes=text))
 
 
-def loads(data: bytes) -> Estimator:
-    """The estimator that `dumps` wrote. A damaged or newer file raises ValueError."""
+def loads(data: bytes, *, thorough: bool = False) -> Estimator:
+    """The estimator that `dumps` wrote. A damaged or newer file raises ValueError.
+
+    A file that was altered can have a right checksum and parts that do not fit together.
+    `thorough` tries every kind of answer once, so that such a fault shows now.
+    """
     with archive.reading():
-        return estimator_of(archive.unpack(data))
+        estimator = estimator_of(archive.unpack(data))
+        if thorough:
+            _rehearse(estimator)
+        return estimator
+
+
+def _rehearse(estimator: Estimator) -> None:
+    row, _ = estimator.training_rows(1)
+    estimator.answer(row, coverage=0.5 if estimator.held_out_predictions() else None)
+    estimator.explain(row, top=1)
+    results = estimator.description_, estimator.fitted_, estimator.diagnostics_
+    for result in (*results, estimator.risk_report()):
+        result.model_dump_json()
+    dumps(estimator, {**estimator.notes_})
 
 
 def save(estimator: Estimator, path: str | PathLike[str]) -> None:

@@ -92,8 +92,9 @@ def _convert(name: str, values: Any) -> pl.Series:
     return pl.Series(name, values, strict=False)
 
 
-def column_type(name: str, series: pl.Series) -> ColumnType:
-    dtype = series.dtype
+def column_type(series: pl.Series, name: str | None = None) -> ColumnType:
+    """What a model takes a column for. A type that it cannot take raises ValueError."""
+    dtype, name = series.dtype, name or series.name
     if dtype == pl.Boolean:
         return "boolean"
     if dtype.is_numeric() or dtype == pl.Null:
@@ -107,10 +108,8 @@ def column_type(name: str, series: pl.Series) -> ColumnType:
 
 def numbers(name: str, values: Any, type: ColumnType = "number") -> Floats:
     """Anything but a category, as floats: NaN for a hole, and days since 1970 for a date."""
-    is_plain = isinstance(values, list) or (
-        isinstance(values, np.ndarray) and values.dtype == float
-    )
-    if is_plain and type != "datetime":
+    is_floats = isinstance(values, np.ndarray) and values.dtype == float
+    if (is_floats or isinstance(values, list)) and type != "datetime":
         try:
             return np.asarray(values, np.float64)
         except (TypeError, ValueError):
@@ -118,23 +117,17 @@ def numbers(name: str, values: Any, type: ColumnType = "number") -> Floats:
     series = values if isinstance(values, pl.Series) else as_series(name, values)
     if series.dtype == pl.Float64 and type != "datetime":
         return series.to_numpy()
-    found = column_type(name, series)
+    found = column_type(series, name)
     if (found == "datetime") == (type == "datetime") and found != "category":
         if found == "datetime":
             return series.dt.epoch("us").cast(pl.Float64).to_numpy() / _MICROSECONDS_A_DAY
         return series.cast(pl.Float64).to_numpy()
-    converted = (
-        series.cast(pl.Float64, strict=False)
-        if (found, type) == ("category", "number")
-        else series.clear(len(series))
-    )
+    may_be_digits = (found, type) == ("category", "number")
+    converted = series if may_be_digits else pl.repeat(None, len(series), eager=True)
+    converted = converted.cast(pl.Float64, strict=False)
     for row in (converted.is_null() & series.is_not_null()).arg_true()[:1]:
         raise CellError(name, row, series[row], f"it must be a {type}")
-    return (
-        np.full(len(series), np.nan)
-        if converted.null_count() == len(series)
-        else converted.to_numpy()
-    )
+    return converted.to_numpy()
 
 
 def _text(value: Any) -> str | None:
@@ -166,7 +159,7 @@ def category_codes(column: Column, values: Any) -> tuple[Floats, Ints]:
 def describe(name: str, values: Any) -> Column:
     """A training column's type and levels."""
     series = as_series(name, values)
-    type = column_type(name, series)
+    type = column_type(series, name)
     if type != "category":
         return Column(name, type)
     levels = series.cast(pl.String).unique().sort(nulls_last=True)
@@ -211,9 +204,8 @@ def decode(table: Table, features: Sequence[int], backend: str | None) -> Any:
     for j in features:
         column, values = table.columns[j], table.values[:, j]
         if column.type == "category":
-            columns[column.name] = np.array([*column.levels, None])[
-                values.astype(np.int64)
-            ].tolist()
+            levels = np.array([*column.levels, None])
+            columns[column.name] = levels[values.astype(np.int64)].tolist()
         elif column.type == "datetime":
             columns[column.name] = np.round(values * _MICROSECONDS_A_DAY).astype("datetime64[us]")
         else:

@@ -31,7 +31,7 @@ def is_identifier(name: str, series: pl.Series) -> bool:
     """Its header says so, or it is text that never repeats."""
     if _HEADER.fullmatch(name):
         return True
-    return column_type(name, series) == "category" and _distinct_share(series) == 1
+    return column_type(series, name) == "category" and _distinct_share(series) == 1
 
 
 def identifier_warnings(
@@ -67,4 +67,4 @@ def _looks_like_identifier(name: str, series: pl.Series) -> bool:
     if series.dtype.is_integer():  # a counter, perhaps with gaps
         width = float(series.max() or 0) - float(series.min() or 0)  # type: ignore[arg-type]
         return len(series) / 2 < width < 2 * len(series) and _distinct_share(series) == 1
-    return column_type(name, series) == "category" and _distinct_share(series) > 0.8
+    return column_type(series, name) == "category" and _distinct_share(series) > 0.8

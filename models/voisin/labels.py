@@ -49,6 +49,14 @@ class Labels:
             if series is not None and len(series) != n_rows:
                 raise ValueError(f"{series.name!r} has {len(series)} values for {n_rows} rows.")
 
+    def check_can_be_split(self) -> None:
+        for series in (self.groups, self.time):
+            if series is not None and len(series) > 1 and series.n_unique() == 1:
+                raise ValueError(
+                    f"{series.name!r} has one value in every row, so no row could be predicted"
+                    " from another; leave it out as `groups` or `time`."
+                )
+
     def usable_rows(self) -> Ints | None:
         """Those with a target and a weight above 0; None if that is all of them."""
         if len(self.y) and not self.y.has_nulls() and self.sample_weight is None:
@@ -69,7 +77,7 @@ class Labels:
         return Labels(self.y[rows], *(None if c is None else c[rows] for c in columns))
 
     def classes(self) -> tuple[Label, ...]:
-        if frames.column_type(self.y.name, self.y) == "datetime":
+        if frames.column_type(self.y) == "datetime":
             raise ValueError(f"The target {self.y.name!r} holds dates, which cannot be classes.")
         classes = tuple(sorted(self.y.unique()))
         if len(classes) * len(self.y) > _MOST_INDICATORS:
@@ -86,7 +94,7 @@ class Labels:
         if self.sample_weight is not None and self.sample_weight.n_unique() > 1:
             weights = _finite(self.sample_weight)
             weights = np.maximum(weights / weights.max(), 1e-100)
-        if self.time is not None and frames.column_type(self.time.name, self.time) == "category":
+        if self.time is not None and frames.column_type(self.time) == "category":
             raise CellError(self.time.name, 0, self.time[0], "`time` takes dates or numbers")
         sample = Sample(table, y, classes, weights, _ranks(self.groups), _ranks(self.time), seed)
         if max(map(abs, sample.bounds)) > LARGEST:

@@ -1,12 +1,13 @@
 """A fitted model with all that is known of it, and the answers that it gives."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Literal
 
 import numpy as np
 
 from voisin import frames
-from voisin.arrays import LARGEST, Array, Floats, Ints
+from voisin.arrays import LARGEST, Array, Bools, Floats, Ints
 from voisin.conformal import Intervals, fewest_residuals
 from voisin.diagnostics import Diagnostics, MemberDiagnostics, feature_scales
 from voisin.explanation import local_members
@@ -89,7 +90,21 @@ class Answer:
     warnings: list[RowWarning] = field(default_factory=list)
     lower: Floats | None = None
     upper: Floats | None = None
-    sets: list[list[Label]] | None = None
+    classes: tuple[Label, ...] | None = None
+    in_set: Bools | None = None
+    """With `coverage`, whether each class is in each row's set."""
+
+    @property
+    def is_empty(self) -> Bools:
+        mask = np.zeros(len(self.predictions), bool)
+        mask[self.empty] = True
+        return mask
+
+    @property
+    def sets(self) -> list[list[Label]] | None:
+        if self.in_set is None or self.classes is None:
+            return None
+        return [list(compress(self.classes, row)) for row in self.in_set.tolist()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,8 +184,9 @@ class Model:
         self._check_threshold(threshold)
         table, warnings = self.table(rows)
         values, empty = self.fit.predictor.estimate(table)
-        if self.fit.sample.classes:
-            answer = Answer(self.labels[choose_classes(values, threshold)], values, empty, warnings)
+        if classes := self.fit.sample.classes:
+            chosen = self.labels[choose_classes(values, threshold)]
+            answer = Answer(chosen, values, empty, warnings, classes=classes)
         else:
             answer = Answer(values[:, 0], None, empty, warnings)
         if coverage is not None:
@@ -178,8 +194,7 @@ class Model:
             if isinstance(calibration, Intervals):
                 answer.lower, answer.upper = calibration.bounds(table, values, coverage)
             else:
-                inside = calibration.members(values, coverage, threshold)
-                answer.sets = [self.labels[row].tolist() for row in inside]
+                answer.in_set = calibration.members(values, coverage, threshold)
         return answer
 
     def _check_threshold(self, threshold: float | None) -> None:
@@ -201,16 +216,16 @@ class Model:
         self._check_threshold(threshold)
         sample, numbers = labelled(self.table(rows)[0], labels, self.fit.sample)
         with rows_numbered(numbers):
-            return Scores.of(sample, self.fit.predictor.estimate(sample.table).values).risk(
-                threshold
-            )
+            return self._scores(sample).risk(threshold)
+
+    def _scores(self, sample: Sample) -> Scores:
+        return Scores.of(sample, self.fit.predictor.estimate(sample.table).values)
 
     @lazy
     def empirical(self) -> Scores:
         if self.training_scores is not None:
             return self.training_scores
-        sample = self.fit.sample.take(self.fit.sample.some_rows())
-        return Scores.of(sample, self.fit.predictor.estimate(sample.table).values)
+        return self._scores(self.fit.sample.take(self.fit.sample.some_rows()))
 
     def risk_report(self, threshold: float | None) -> RiskReport:
         self._check_threshold(threshold)

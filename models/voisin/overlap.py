@@ -27,9 +27,8 @@ class Contents:
         known = np.nan_to_num(values)
         spreads = np.array([deviation(column) for column in known.T])
         self._tolerances = np.maximum(1e-5 * spreads + 1e-7 * np.abs(known).max(axis=0), 1e-300)
-        self._tolerances[[*(c.type == "category" for c in self.columns), bool(sample.classes)]] = (
-            0.01
-        )
+        is_code = [*(column.type == "category" for column in self.columns), bool(sample.classes)]
+        self._tolerances[is_code] = 0.01
         self._hole = known.min(axis=0) - _FAR * self._tolerances
         self.distinct = Distinct(self._points(values))
         self._index = Index(self.distinct.keys, np.full(values.shape[1], np.inf))

@@ -176,7 +176,7 @@ def _leaks(
 
 
 def _infer_task(y: pl.Series) -> Task:
-    type = frames.column_type(y.name, y)
+    type = frames.column_type(y)
     if type == "datetime":
         raise ValueError(f"The target {y.name!r} holds dates; predict a number of days instead.")
     if type != "number":

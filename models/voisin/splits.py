@@ -42,11 +42,8 @@ def holdout(sample: Sample, fraction: float, purpose: str) -> list[Split]:
         # Any start of the golden ratio's order is evenly spaced too. Outsize groups come last.
         wanted = fraction * len(sample)
         line = np.argsort(np.arange(len(sizes)) * 0.618034 % 1 + (sizes > 1.5 * wanted))
-        tested = (
-            line[: np.abs(sizes[line].cumsum()[:-1] - wanted).argmin() + 1]
-            if len(line) > 1
-            else line
-        )
+        misses = np.abs(sizes[line].cumsum()[:-1] - wanted)
+        tested = line[: misses.argmin() + 1] if len(misses) else line
     test = np.isin(place, tested)
     return _usable([(~test, test)])
 

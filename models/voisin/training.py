@@ -1,7 +1,7 @@
 """From what a user gives, to a sample and a learner that have been checked against each other."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -80,26 +80,16 @@ class Request:
         members = self._members(features, labels)
         names = self._columns(frame, features, members or [])
         labels.check_length(len(frame[names[0]]))
-        rows, n_dropped = labels.usable_rows(), labels.y.null_count()
+        rows = labels.usable_rows()
+        source = _source(X, features, ignored, labels, rows)
         labels = labels if rows is None else labels.take(rows)
-        for series in (labels.groups, labels.time):
-            if series is not None and len(series) > 1 and series.n_unique() == 1:
-                raise ValueError(
-                    f"{series.name!r} has one value in every row, so no row could be predicted"
-                    " from another; leave it out as `groups` or `time`."
-                )
+        labels.check_can_be_split()
         with rows_numbered(rows):
             table = _table(X, frame, names, rows, members or [])
             classes = labels.classes() if self.task == "classification" else None
             sample = labels.sample(table, classes, self.seed)
             learner = self._learner(members, sample, len(features))
             learner.check(sample, table.locate(features))
-        warnings = []
-        if frame is X:
-            used = [name for name in features if labels.time is None or name != labels.time.name]
-            warnings = identifier_warnings(frame, used, ignored, labels.groups is not None)
-        width = None if frame is X else len(frame)
-        source = Source(labels.y.name, rows, n_dropped, tuple(ignored), tuple(warnings), width)
         return Training(learner, sample, table.locate(features), source)
 
     def _features(self, frame: Frame, by_header: bool) -> tuple[list[str], list[str]]:
@@ -120,8 +110,7 @@ class Request:
     def _members(self, features: list[str], labels: Labels) -> list[Member] | None:
         if not isinstance(self.method, Aggregate) or self.method.dictionary is None:
             return None
-        forecasts = [name for name in features if labels.time is None or name != labels.time.name]
-        return spell_out(self.method.dictionary, forecasts, self.models)
+        return spell_out(self.method.dictionary, _without_time(features, labels), self.models)
 
     def _columns(self, frame: Frame, features: list[str], members: list[Member]) -> list[str]:
         """The features, then the other columns that members use."""
@@ -144,6 +133,21 @@ class Request:
 
 def array_columns(X: Floats) -> Frame:
     return {f"x{j}": column for j, column in enumerate(X.T)}
+
+
+def _without_time(features: list[str], labels: Labels) -> list[str]:
+    return [name for name in features if labels.time is None or name != labels.time.name]
+
+
+def _source(
+    X: Frame | Floats, features: list[str], ignored: list[str], labels: Labels, rows: Ints | None
+) -> Source:
+    source = Source(labels.y.name, rows, labels.y.null_count(), tuple(ignored))
+    if isinstance(X, np.ndarray):
+        return replace(source, array_width=X.shape[1])
+    has_groups = labels.groups is not None
+    warnings = identifier_warnings(X, _without_time(features, labels), ignored, has_groups)
+    return replace(source, warnings=tuple(warnings))
 
 
 def _table(

@@ -148,15 +148,16 @@ def _test(predictor: Predictor, train: Sample, test: Sample, n_folds: int) -> _O
 def _gather(fit: Fit, tested: Sample, outcomes: list[_Outcome]) -> HeldOut:
     values, baselines, best, n_empty, measures = zip(*outcomes, strict=True)
     scores = Scores.of(tested, np.concatenate(values))
-    final = fit.predictor
-    return HeldOut(
-        scores,
-        scores.with_values(np.concatenate(baselines)),
-        scores.with_values(np.concatenate(best)) if isinstance(final, Combination) else None,
-        Sets(scores)
-        if tested.classes
-        else Intervals.calibrate(tested, scores.values, final.inputs()),
-        consistency(final, measures, 1 - sum(n_empty) / len(tested))
-        if isinstance(final, LocalPredictor)
-        else None,
-    )
+    final, best_member, measured = fit.predictor, None, None
+    if isinstance(final, Combination):
+        best_member = scores.with_values(np.concatenate(best))
+    if isinstance(final, LocalPredictor):
+        measured = consistency(final, measures, 1 - sum(n_empty) / len(tested))
+    baseline = scores.with_values(np.concatenate(baselines))
+    return HeldOut(scores, baseline, best_member, _calibrate(tested, scores, final), measured)
+
+
+def _calibrate(tested: Sample, scores: Scores, final: Predictor) -> Intervals | Sets:
+    if tested.classes:
+        return Sets(scores)
+    return Intervals.calibrate(tested, scores.values, final.inputs())

@@ -1,9 +1,11 @@
 """Why a request is refused. Each error has a stable code, and a message written for the client."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum, auto
 from typing import ClassVar
+
+MOST_QUOTED = 12
 
 
 class Code(StrEnum):
@@ -112,7 +114,14 @@ def named_in_body() -> Iterator[None]:
         raise InvalidRequest(str(error)) from error
 
 
-def listed(names: Sequence[str], most: int = 20) -> str:
-    """Names for a message: quoted, and cut short when there are many."""
-    shown = ", ".join(repr(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+def quote(value: object) -> str:
+    """Show a user's value in a message, cut short if it is long."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def quote_all(values: Iterable[object]) -> str:
+    """Show the first few of a user's values."""
+    shown = list(values)
+    more = f" and {len(shown) - MOST_QUOTED} more" if len(shown) > MOST_QUOTED else ""
+    return ", ".join(map(quote, shown[:MOST_QUOTED])) + more

@@ -1,3 +1,4 @@
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 
 from service.harness import LINE, NEAREST, answer, refusal
 from voisin_service.errors import NotFound
-from voisin_service.operations.catalog import load_estimator
+from voisin_service.operations.catalog import Catalog, load_estimator
 from voisin_service.operations.datasets import read_frame
 
 SHIFTED = LINE | {"y": [100 + y for y in LINE["y"]]}
@@ -245,3 +246,13 @@ def test_what_is_deleted_while_it_is_read_is_not_found(server, api, monkeypatch)
             monkeypatch.setattr(store.files, "read", read_too_late)
             with pytest.raises(NotFound):
                 reader(store, resource_id)
+
+
+def test_a_deleted_model_leaves_any_cache_before_that_grows(server, api):
+    gone, kept, new = (api.fit(LINE)["id"] for _ in range(3))
+    with server.store() as store:
+        catalog = Catalog(store, budget=2**30)
+        held = {ref: weakref.ref(catalog.get(ref).estimator) for ref in (gone, kept)}
+        api.delete(f"/v1/models/{gone}").raise_for_status()
+        catalog.get(new)
+        assert {ref for ref, estimator in held.items() if estimator() is not None} == {kept}

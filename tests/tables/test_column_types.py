@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_series_equal
 
-from voisin_service.tables import ReadOptions, TableError, column_type, read_table
+from voisin import column_type
+from voisin_service.tables import ReadOptions, TableError, read_table
 
 DAY = date(2024, 1, 31)
 
@@ -168,4 +169,4 @@ def test_the_last_of_many_cells_decides_the_type():
 def test_column_type_names_every_dtype():
     frame = read_table(b"a,b,c,d,e,f\n1,1.5,true,x,2024-01-31,2024-01-31 10:00\n").frame
     types = ["number", "number", "boolean", "category", "datetime", "datetime"]
-    assert list(map(column_type, frame.dtypes)) == types
+    assert list(map(column_type, frame)) == types

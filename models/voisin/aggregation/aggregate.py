@@ -6,17 +6,13 @@ import numpy as np
 from pydantic import InstanceOf
 
 from voisin import splits
-from voisin.aggregation import solvers
-from voisin.aggregation.combination import (
-    Combination,
-    FittedAggregate,
-    FittedMember,
-    Part,
-)
+from voisin.aggregation.combination import Combination, FittedAggregate, Part
 from voisin.aggregation.crossing import Entry, Predictions
 from voisin.aggregation.member import Bank, Member
+from voisin.aggregation.solvers import Solver
 from voisin.aggregation.stored import Pinned
-from voisin.arrays import Floats
+from voisin.aggregation.weighing import weigh
+from voisin.arrays import Floats, one_hot
 from voisin.predictor import Features, Learner
 from voisin.progress import Progress
 from voisin.sample import Sample
@@ -31,7 +27,7 @@ class Aggregation(Learner):
     """An aggregate whose dictionary is spelled out, with its stored models at hand."""
 
     dictionary: list[InstanceOf[Member]]
-    solver: solvers.Solver = "erm"
+    solver: Solver = "erm"
     n_draws: int | None = None
 
     def _entries(self, sample: Sample, features: Features) -> list[Entry]:
@@ -82,58 +78,18 @@ class Aggregation(Learner):
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Combination:
         entries = self._entries(sample, features)
-        learners = [entry for entry in entries if entry.member.learns(sample)]
+        learners = {entry.start for entry in entries if entry.member.learns(sample)}
         folds = splits.folds(sample, _FOLDS, "members") if learners else []
-        crossed = {entry.start for entry in learners}
         crossing, refitting = progress.split([len(folds) + 1, 1])
+        fixed = {e.start: e.fit(sample) for e in entries if not folds or e.start not in learners}
         predictions = Predictions(sample, entries, folds)
-        fixed = {e.start: e.fit(sample) for e in entries if not folds or e.start not in crossed}
         predictions.fill(fixed, crossing)
         # A validation fold with one group or time cannot tell its learners apart honestly.
-        fitted = self._weigh(predictions, evenly=bool(learners) and not folds)
-        del predictions
-        weights = np.array([member.weight for member in fitted.members])
-        best = np.eye(1, len(weights), int(np.argmin([m.squared for m in fitted.members])))[0]
-        kept = np.abs(weights) + best * bool(sample.withheld)
-        banks = fixed | _refit(
-            [e for e in entries if e.start not in fixed and kept[e.span].any()], sample, refitting
-        )
+        fitted = weigh(predictions, self.solver, self.n_draws, evenly=bool(learners) and not folds)
+        del predictions  # they may fill much of the memory that the refits need
+        combination = _combine(entries, fixed, fitted, sample, refitting)
         sample.forget_shared()
-        best_member = _parts(entries, banks, best)[0] if sample.withheld else None
-        return Combination(_parts(entries, banks, weights), sample.n_targets, fitted, best_member)
-
-    def _weigh(self, predictions: Predictions, evenly: bool) -> FittedAggregate:
-        n_members, n_rows = len(predictions.values), len(predictions.rows)
-        largest, n_draws = predictions.largest(), None
-        if self.solver == "span":
-            weights, span_risk = solvers.span(*predictions.weighted())
-        residuals = predictions.into_residuals()
-        if evenly:
-            weights = np.full(n_members, 1 / n_members)
-        elif self.solver == "select":
-            weights = solvers.select(residuals)
-        elif self.solver != "span":
-            weights = residuals.minimum().weights
-        if self.solver in ("maurey", "greedy"):
-            n_draws = self.n_draws or solvers.default_draws(n_rows, n_members)
-            if self.solver == "maurey":
-                weights = solvers.maurey(weights, n_draws, predictions.sample.random("draws"))
-            else:
-                weights = solvers.greedy(residuals, weights, n_draws)
-        solution = residuals.certify(weights)
-        risks = residuals.as_risk(residuals.norms**2)
-        return FittedAggregate(
-            solver=self.solver,
-            n_draws=n_draws,
-            members=[
-                FittedMember(name=name, weight=weight, squared=risk)
-                for name, weight, risk in zip(predictions.names, weights, risks, strict=True)
-            ],
-            objective=span_risk if self.solver == "span" else solution.objective,
-            duality_gap=None if self.solver == "span" else solution.duality_gap,
-            rate=solvers.rate(n_rows, n_members),
-            max_abs_value=largest,
-        )
+        return combination
 
     def without_unused_models(
         self, sample: Sample, features: Features, fitted: Combination
@@ -156,6 +112,23 @@ def _check_size(n_members: int, sample: Sample) -> None:
             f"A dictionary of {n_members:,} members or more on {len(sample):,} rows is too large"
             f" for memory; use {most:,} members at most, or fewer rows."
         )
+
+
+def _combine(
+    entries: list[Entry],
+    fixed: dict[int, Bank],
+    fitted: FittedAggregate,
+    sample: Sample,
+    progress: Progress,
+) -> Combination:
+    """Fit the learners that have a weight on all the rows; in a validation, the best one too."""
+    weights, risks = np.array([(member.weight, member.squared) for member in fitted.members]).T
+    best = one_hot(len(risks), int(risks.argmin())) * bool(sample.withheld)
+    is_needed = (weights != 0) | (best != 0)
+    learners = [e for e in entries if e.start not in fixed and is_needed[e.span].any()]
+    banks = fixed | _refit(learners, sample, progress)
+    best_member = next(iter(_parts(entries, banks, best)), None)
+    return Combination(_parts(entries, banks, weights), sample.n_targets, fitted, best_member)
 
 
 def _refit(entries: list[Entry], sample: Sample, progress: Progress) -> dict[int, Bank]:

@@ -59,11 +59,9 @@ class Part:
             return Estimate(np.einsum("m,mrt->rt", self.weights, values), empty + rows.start)
 
         chunks = each_slice(weigh, len(table), chunk_rows(len(self.weights)))
-        return (
-            chunks[0]
-            if len(chunks) == 1
-            else Estimate(*map(np.concatenate, zip(*chunks, strict=True)))
-        )
+        if len(chunks) == 1:
+            return chunks[0]
+        return Estimate(*map(np.concatenate, zip(*chunks, strict=True)))
 
 
 def chunk_rows(n_members: int) -> int:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from voisin.aggregation.given import Columns
 from voisin.aggregation.kinds import AnyMember
 from voisin.aggregation.member import Member
-from voisin.aggregation.solvers import Solver
+from voisin.aggregation.solvers import DRAWING_SOLVERS, Solver
 from voisin.aggregation.stored import Pinned, StoredModel
 from voisin.settings import NotBoolean, Settings
 
@@ -29,7 +29,7 @@ class Aggregate(Settings):
 
     @model_validator(mode="after")
     def _draws_are_used(self) -> Self:
-        if self.n_draws is not None and self.solver not in ("maurey", "greedy"):
+        if self.n_draws is not None and self.solver not in DRAWING_SOLVERS:
             raise ValueError('n_draws is for the solvers "maurey" and "greedy"')
         return self
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
-from voisin.arrays import LARGEST, Floats, Ints, power_of_two
+from voisin.arrays import LARGEST, Floats, Ints, one_hot, power_of_two
 from voisin.kernels.jit import on_arrays
 from voisin.kernels.simplex import nonnegative_minimum, tolerance
 from voisin.threads import each_slice, single_threaded_blas
@@ -120,7 +120,7 @@ class Residuals:
         n_members = len(self.matrix)
         best = int(self.norms.argmin())
         if self.norms[best] == 0:
-            return self.certify(np.eye(1, n_members, best)[0])
+            return self.certify(one_hot(n_members, best))
         c, u = self.norms[best] / self.norms, np.zeros(n_members)
         everything = n_members <= 256
         working = _WorkingSet(self.matrix, self.norms, c)

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import linalg
 
 from voisin.aggregation.simplex import Residuals
-from voisin.arrays import Floats
+from voisin.arrays import Floats, one_hot
 
 Solver = Literal["erm", "maurey", "greedy", "select", "span"]
+DRAWING_SOLVERS = ("maurey", "greedy")
 
 
 def rate(n_rows: int, n_members: int) -> float:
@@ -24,8 +25,16 @@ def default_draws(n_rows: int, n_members: int) -> int:
     return math.ceil(math.sqrt(n_rows / max(1, math.log(math.e * n_members / math.sqrt(n_rows)))))
 
 
-def select(residuals: Residuals) -> Floats:
-    return np.eye(1, len(residuals.norms), int(residuals.norms.argmin()))[0]
+def convex_weights(
+    solver: Solver, residuals: Residuals, n_draws: int, random: np.random.Generator
+) -> Floats:
+    """The weights by any solver but `span`, which needs the predictions themselves."""
+    if solver == "select":
+        return one_hot(len(residuals.norms), int(residuals.norms.argmin()))
+    exact = residuals.minimum().weights
+    if solver == "maurey":
+        return maurey(exact, n_draws, random)
+    return greedy(residuals, exact, n_draws) if solver == "greedy" else exact
 
 
 def maurey(exact: Floats, n_draws: int, random: np.random.Generator) -> Floats:

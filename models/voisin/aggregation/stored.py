@@ -72,9 +72,8 @@ class Pinned(Member, Learner):
         return self.remembers([sample])
 
     def remembers(self, samples: list[Sample]) -> bool:
-        return bool(self._contents().counts(samples).any()) or self.source.learner.remembers(
-            samples
-        )
+        shares_rows = bool(self._contents().counts(samples).any())
+        return shares_rows or self.source.learner.remembers(samples)
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
         source, predictor = self.source, self.source.predictor

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from voisin.arrays import Floats, Ints
+from voisin.arrays import Floats, Ints, one_hot
 from voisin.kernels.sums import divide_sums
 from voisin.local.metric import Metric, Scaling, plain_metric
 from voisin.local.scales import learned_metric
@@ -96,7 +96,7 @@ def fallback(sample: Sample, on_empty: str) -> Floats:
     """The prediction where no training row is near."""
     if on_empty == "mean":
         return sample.mean
-    return np.eye(1, sample.n_targets)[0] if sample.classes else np.zeros(1)
+    return one_hot(sample.n_targets, 0) if sample.classes else np.zeros(1)
 
 
 def averages(sums: Floats, sample: Sample, on_empty: str = "mean") -> Estimate:

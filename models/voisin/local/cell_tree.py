@@ -73,12 +73,11 @@ class _Grown:
         own = self._node_sums(tree, self.matrix, self.sample)
         other = self._node_sums(tree, as_float32(self.design.matrix(test.table)), test)
         means = own[:, 2:] / np.maximum(own[:, :1], 1e-300)
-        return np.column_stack(
-            [
-                s[:, 1] + (means * (means * s[:, :1] - 2 * s[:, 2:])).sum(axis=1)
-                for s in (own, other)
-            ]
-        )
+
+        def losses(sums: Floats) -> Floats:
+            return sums[:, 1] + (means * (means * sums[:, :1] - 2 * sums[:, 2:])).sum(axis=1)
+
+        return np.column_stack([losses(own), losses(other)])
 
     def test_losses(self, test: Sample) -> Floats:
         """The summed loss on the test rows, by size of leaf and by price."""
@@ -108,9 +107,8 @@ def fit_boxes(
     size, price, curve = sizes[-1], _PRICES[-1], None
     if tests:
         tested = np.concatenate([test for _, test in tests])
-        risks = (
-            np.sum(each(test_losses, range(len(tests))), axis=0) / sample.row_weights[tested].sum()
-        )
+        losses = np.sum(each(test_losses, range(len(tests))), axis=0)
+        risks = losses / sample.row_weights[tested].sum()
         best = smoothest_best(risks.min(axis=1))
         size, price = sizes[best], _PRICES[smoothest_best(risks[best])]
         curve = TuningCurve.of("cell_price", _PRICES[1:], risks[best, 1:], len(tested))

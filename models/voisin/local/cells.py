@@ -49,9 +49,8 @@ class Grid(Cells):
         n_axes = len(self._widths)
         extremes = Table(self.training.columns, np.nan_to_num(self.training.ranges[:2]))
         far = np.full(n_axes, 1e300)
-        lows, highs = self._words(
-            extremes, slice(2), Digits(np.arange(n_axes), far / far, -far, far)
-        )
+        unpacked = Digits(np.arange(n_axes), np.ones(n_axes), -far, far)
+        lows, highs = self._words(extremes, slice(2), unpacked)
         lows, highs = lows - 2, highs + 2  # an empty cell or two on each side, and a hole's 0 or 1
         words, places, word, place = np.zeros(n_axes, np.int64), np.ones(n_axes), 0, 1.0
         for a in range(n_axes):
@@ -126,9 +125,8 @@ def _whole_range(metric: Metric, table: Table, n_rows: int) -> Floats:
     from_zero = replace(metric, axes=tuple(replace(axis, origin=0.0) for axis in metric.axes))
     points = from_zero.queries(table).points[:, np.isinf(metric.caps)] * metric.unit
     gaps = np.diff(np.unique(points[:, np.ptp(points, axis=0).argmax()]))
-    high = (
-        2 * max(np.abs(points).max(), *np.sqrt(metric.caps[np.isfinite(metric.caps)]), 0.0) or 1.0
-    )
+    category_gaps = np.sqrt(metric.caps[np.isfinite(metric.caps)])
+    high = 2 * max(np.abs(points).max(), *category_gaps, 0.0) or 1.0
     if not len(gaps):
         return np.array([high / 4, high] if metric.scaling == "learned" else [high])
     low, spread = np.median(gaps) / 2, 2 * gaps.sum()

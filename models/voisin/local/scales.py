@@ -75,9 +75,8 @@ def _rank_axis(axis: Axis, values: Floats) -> Axis:
     """The number's rank, standardised, as a curve through some of its quantiles."""
     values = np.sort(values[~np.isnan(values)])
     cuts = np.unique(values[np.linspace(0, len(values) - 1, _KNOTS).round().astype(int)])
-    cuts = cuts[
-        np.append(True, np.diff(cuts) > 1e-100 * axis.scale + 1e-290)
-    ]  # keeps slopes finite
+    is_apart = np.diff(cuts) > 1e-100 * axis.scale + 1e-290  # or a slope would overflow
+    cuts = cuts[np.append(True, is_apart)]
     ranks = (values.searchsorted(cuts) + values.searchsorted(cuts, "right")) / 2
     ranks /= np.interp(values, cuts, ranks).std() or 1.0
     knots = np.column_stack([cuts, ranks, np.append(np.diff(ranks) / np.diff(cuts), 0.0)])

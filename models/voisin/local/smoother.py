@@ -84,13 +84,9 @@ class Smoother:
         return self.slopes.of(points, self.index.tree.caps)
 
     def seconds_per_row(self) -> float:
-        values, slopes = self._blocks
-        passes = (
-            len(self.index.tree.caps)
-            + 10
-            + (1 + slopes.shape[1]) * (values.shape[1] + slopes.shape[1] / 2)
-        )
-        return 1e-10 * self.index.n_points * passes + 1e-6
+        n_values, n_slopes = (blocks.shape[1] for blocks in self._blocks)
+        n_sums = (1 + n_slopes) * (n_values + n_slopes / 2)
+        return 1e-10 * self.index.n_points * (len(self.index.tree.caps) + 10 + n_sums) + 1e-6
 
     def locate(self, queries: Queries) -> Located:
         nearest = np.empty(len(queries.points))

@@ -2,31 +2,27 @@
 
 from typing import Any
 
-import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from voisin import Answer, RowWarning
-from voisin_service.errors import InvalidRequest, listed
-from voisin_service.operations.catalog import ServedModel
+from voisin_service.errors import InvalidRequest, quote_all
 
 
-def answer_table(model: ServedModel, answer: Answer, kept: list[pl.Series]) -> pl.DataFrame:
-    n_rows = len(answer.predictions)
-    classes = model.estimator.description_.classes or []
-    columns: dict[str, Any] = {"prediction": answer.predictions}
-    if answer.probabilities is not None:
-        names = [f"probability_{_text(label)}" for label in classes]
-        columns |= dict(zip(names, answer.probabilities.T, strict=True))
+def answer_table(answer: Answer, kept: list[pl.Series]) -> pl.DataFrame:
+    def by_class(prefix: str, matrix: NDArray[Any] | None) -> dict[str, Any]:
+        names = [f"{prefix}_{_text(label)}" for label in answer.classes or ()]
+        return {} if matrix is None else dict(zip(names, matrix.T, strict=True))
+
+    columns = {"prediction": answer.predictions} | by_class("probability", answer.probabilities)
     if answer.lower is not None:
         columns |= {"lower": answer.lower, "upper": answer.upper}
-    if answer.sets is not None:
-        sets = pl.Series(answer.sets)
-        columns |= {f"in_set_{_text(label)}": sets.list.contains(label) for label in classes}
-    columns["empty"] = np.isin(np.arange(n_rows), answer.empty)
-    columns["warnings"] = _warnings_by_row(answer.warnings, n_rows)
+    columns |= by_class("in_set", answer.in_set)
+    columns["empty"] = answer.is_empty
+    columns["warnings"] = _warnings_by_row(answer.warnings, len(answer.predictions))
     if taken := [column.name for column in kept if column.name in columns]:
         raise InvalidRequest(
-            f"keep names {listed(taken)}, which the answer has too; rename it, or ask for JSON."
+            f"keep names {quote_all(taken)}, which the answer has too; rename it, or ask for JSON."
         )
     return pl.DataFrame({column.name: column for column in kept} | columns)
 
@@ -36,7 +32,9 @@ def _text(label: object) -> str:
 
 
 def _warnings_by_row(warnings: list[RowWarning], n_rows: int) -> pl.Series:
-    notes = np.full(n_rows, "", dtype=object)
+    notes: list[str | None] = [None] * n_rows
     for warning in warnings:
-        notes[warning.rows] += f"; {warning.column}: {warning.reason}"
-    return pl.Series(notes, dtype=pl.String).str.strip_prefix("; ").replace("", None)
+        note = f"{warning.column}: {warning.reason}"
+        for row in warning.rows:
+            notes[row] = f"{notes[row]}; {note}" if notes[row] else note
+    return pl.Series(notes, dtype=pl.String)

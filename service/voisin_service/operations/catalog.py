@@ -62,7 +62,16 @@ class Catalog:
         with self._store.database.reading() as session:
             return registry.find_ready(session, ref).id
 
+    def _drop_deleted(self) -> None:
+        """Any process may delete a model, so each looks for itself before its cache grows."""
+        with self._guard:
+            held = set(self._models)
+        for model_id in registry.deleted(self._store, held) if held else ():
+            with self._guard:
+                self._models.pop(model_id, None)
+
     def _load(self, model_id: str) -> ServedModel:
+        self._drop_deleted()
         model = registry.get_model(self._store, model_id)
         estimator = load_estimator(self._store, model_id)
         if model.imported:

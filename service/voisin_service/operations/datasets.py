@@ -6,12 +6,13 @@ import polars as pl
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from voisin import column_type
 from voisin_service.errors import (
     InUse,
     InvalidRequest,
     NotFound,
-    listed,
     named_in_body,
+    quote_all,
 )
 from voisin_service.operations import dataset_files
 from voisin_service.operations.resources import (
@@ -24,14 +25,7 @@ from voisin_service.schemas.datasets import Dataset, RowPage, RowsQuery, UploadQ
 from voisin_service.schemas.pages import Page, PageQuery
 from voisin_service.storage import Store
 from voisin_service.storage.records import DatasetRecord, ModelRecord, new_id
-from voisin_service.tables import (
-    Concat,
-    ReadAs,
-    Table,
-    column_type,
-    concat_tables,
-    read_table,
-)
+from voisin_service.tables import Concat, ReadAs, Table, concat_tables, read_table
 
 
 def upload(store: Store, data: bytes, query: UploadQuery, key: str | None) -> Dataset:
@@ -83,7 +77,7 @@ def read_frame(store: Store, dataset_id: str, columns: Sequence[str] | None = No
     names = [column["name"] for column in record.columns]
     if absent := [name for name in columns or () if name not in names]:
         raise InvalidRequest(
-            f"{dataset_id} has no column {listed(absent)}; it has {listed(names)}."
+            f"{dataset_id} has no column {quote_all(absent)}; it has {quote_all(names)}."
         )
     with unless_deleted(store, find, dataset_id):
         return dataset_files.read(store.files, record.file, columns)
@@ -102,14 +96,13 @@ def read_rows(store: Store, dataset_id: str, query: RowsQuery) -> RowPage:
 
 
 def delete_dataset(store: Store, dataset_id: str) -> None:
-    uses = (ModelRecord.dataset_id == dataset_id) | (
-        ModelRecord.validation_dataset_id == dataset_id
-    )
+    trains, validates = ModelRecord.dataset_id, ModelRecord.validation_dataset_id
+    uses = (trains == dataset_id) | (validates == dataset_id)
     with store.database.writing() as session:
         record = find(session, dataset_id)
         if users := session.scalars(select(ModelRecord).where(uses)).all():
             raise InUse(
-                f"{dataset_id} is used by the models {listed([user.label for user in users])}; "
+                f"{dataset_id} is used by the models {quote_all([user.label for user in users])}; "
                 "delete those first."
             )
         check_no_batch_uses(session, dataset_id)
@@ -153,7 +146,7 @@ def _shared(readings: Sequence[ReadAs]) -> ReadAs:
 
 def describe(table: Table, name: str | None) -> DatasetRecord:
     columns = [
-        {"name": column.name, "type": column_type(column.dtype), "n_missing": column.null_count()}
+        {"name": column.name, "type": column_type(column), "n_missing": column.null_count()}
         for column in table.frame
     ]
     return DatasetRecord(

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 import voisin
@@ -115,16 +116,12 @@ def _queued_model(
 def _save(store: Store, attempt: Attempt, estimator: voisin.Estimator) -> None:
     # Each run has a file of its own, since one that comes too late removes what it wrote.
     file = f"models/{attempt.job_id}-{secrets.token_hex(4)}.safetensors"
-    risk = estimator.risk_report()
+    results = registry.results_of(estimator) | {"file": file}
     with (
         store.files.adding(file, voisin.dumps(estimator)),
         jobs.finishing(store, attempt) as session,
     ):
-        record = registry.find(session, attempt.job_id)
-        record.file = file
-        record.description = estimator.description_.model_dump(mode="json")
-        record.fitted = estimator.fitted_.model_dump(mode="json")
-        record.risk = risk.model_dump(mode="json")
+        session.execute(update(ModelRecord).filter_by(id=attempt.job_id).values(results))
 
 
 class _Progress:

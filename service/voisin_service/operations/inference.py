@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from sqlalchemy import select
 
 import voisin
-from voisin_service.errors import InvalidRequest, listed
+from voisin_service.errors import InvalidRequest, quote, quote_all
 from voisin_service.operations.catalog import ServedModel
+from voisin_service.operations.predictions import Rows
 from voisin_service.schemas.inference import Tensor
 from voisin_service.schemas.jobs import Status
 from voisin_service.storage import Store
@@ -25,45 +26,38 @@ def ready_versions(store: Store, name: str) -> list[int]:
         return [version for version in session.scalars(ready) if version]
 
 
-def rows_of(
-    model: ServedModel, tensors: Sequence[Tensor], values: Sequence[pl.Series]
-) -> pl.DataFrame:
-    """The inputs as a table, read like any other that is sent to the model."""
-    features = list(model.expected.types)
+def rows_of(model: ServedModel, tensors: Sequence[Tensor], values: Sequence[pl.Series]) -> Rows:
+    """The inputs as columns, read like any others that are sent to the model."""
+    features, is_plain = list(model.expected.types), _are_plain_numbers(model, values)
+    arrays: list[Any] = [np.asarray(v.to_numpy(), float) if is_plain else v for v in values]
     if len(tensors) == 1 and not _is_feature(tensors[0], features):
-        columns = _matrix_columns(tensors[0], values[0], features)
+        _check_matrix(tensors[0], features)
+        columns = {name: arrays[0][j :: len(features)] for j, name in enumerate(features)}
     else:
         _check_columns(tensors)
-        columns = [column.alias(t.name) for t, column in zip(tensors, values, strict=True)]
-    rows = pl.DataFrame(columns)
-    return rows if _needs_no_reading(model, columns) else conform(rows, model.expected)
+        columns = {tensor.name: array for tensor, array in zip(tensors, arrays, strict=True)}
+    if is_plain and columns.keys() == set(features):
+        return columns
+    return conform(pl.DataFrame(columns), model.expected).to_dict()
 
 
-def outputs_of(model: ServedModel, answer: voisin.Answer) -> dict[str, NDArray[Any]]:
-    classes = model.estimator.description_.classes or []
-    empty = np.zeros(len(answer.predictions), bool)
-    empty[answer.empty] = True
-    sets = answer.sets and [[label in row for label in classes] for row in answer.sets]
+def outputs_of(answer: voisin.Answer) -> dict[str, NDArray[Any]]:
     outputs = {
         "predictions": answer.predictions,
         "probabilities": answer.probabilities,
-        "classes": classes or None,
+        "classes": answer.classes,
         "lower": answer.lower,
         "upper": answer.upper,
-        "sets": sets,
-        "empty": empty,
+        "sets": answer.in_set,
+        "empty": answer.is_empty,
     }
     return {name: np.asarray(array) for name, array in outputs.items() if array is not None}
 
 
-def _needs_no_reading(model: ServedModel, columns: list[pl.Series]) -> bool:
+def _are_plain_numbers(model: ServedModel, values: Sequence[pl.Series]) -> bool:
     """Numbers for numeric features, which the reader would take ten predictions' time to pass."""
-    types = model.expected.types
-    return (
-        len(columns) == len(types)
-        and len(columns[0]) > 0
-        and not model.dataset.read_as.missing
-        and all(types.get(c.name) == "number" and c.dtype.is_numeric() for c in columns)
+    return model.expected.takes_plain_numbers and all(
+        len(column) and column.dtype.is_numeric() for column in values
     )
 
 
@@ -71,24 +65,23 @@ def _is_feature(tensor: Tensor, features: list[str]) -> bool:
     return tensor.name in features and tensor.shape[1:] in ([], [1])
 
 
-def _matrix_columns(tensor: Tensor, values: pl.Series, features: list[str]) -> list[pl.Series]:
+def _check_matrix(tensor: Tensor, features: list[str]) -> None:
     width = len(features)
     if (tensor.shape[1:] or [1]) != [width]:
         raise InvalidRequest(
-            f"The input {tensor.name!r:.80} has the shape {tensor.shape}; send [rows, {width}] in "
-            f"the order {listed(features)}, or one tensor named after each."
+            f"The input {quote(tensor.name)} has the shape {tensor.shape}; send [rows, {width}] in "
+            f"the order {quote_all(features)}, or one tensor named after each."
         )
-    return [values.gather_every(width, j).alias(name) for j, name in enumerate(features)]
 
 
 def _check_columns(tensors: Sequence[Tensor]) -> None:
     first, names = tensors[0], set()
     for tensor in tensors:
         if tensor.name in names:
-            raise InvalidRequest(f"Two inputs are named {tensor.name!r:.80}; send each once.")
+            raise InvalidRequest(f"Two inputs are named {quote(tensor.name)}; send each once.")
         names.add(tensor.name)
         if tensor.shape[1:] not in ([], [1]) or tensor.shape[:1] != first.shape[:1]:
             raise InvalidRequest(
-                f"The input {tensor.name!r:.80} has the shape {tensor.shape}; give every feature "
+                f"The input {quote(tensor.name)} has the shape {tensor.shape}; give every feature "
                 "the shape [rows] or [rows, 1], with the same number of rows."
             )

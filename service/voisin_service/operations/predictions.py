@@ -9,11 +9,13 @@ import voisin
 from voisin_service.errors import InvalidRequest, TooLarge, named_in_body, refusals
 from voisin_service.operations import datasets
 from voisin_service.operations.catalog import ServedModel
-from voisin_service.schemas.predictions import ExplainQuery, Explanations, PredictQuery
+from voisin_service.schemas.predictions import ExplainQuery
 from voisin_service.storage import Store
 from voisin_service.tables import Concat, DatasetReference, Expected, conform
 
 MAX_NEIGHBORS_SHOWN = 1_000_000
+
+Rows = Mapping[str, Any]  # columns by name: lists, arrays or polars Series
 
 
 def stored_rows(
@@ -29,10 +31,10 @@ def stored_rows(
 
 
 def predict(
-    model: ServedModel, rows: pl.DataFrame | Mapping[str, Any], query: PredictQuery
+    model: ServedModel, rows: Rows, coverage: float | None, threshold: float | None
 ) -> voisin.Answer:
     with refusals():
-        return model.estimator.answer(rows, coverage=query.coverage, threshold=query.threshold)
+        return model.estimator.answer(rows, coverage, threshold)
 
 
 def stored_risk(model: ServedModel, threshold: float | None) -> voisin.RiskReport:
@@ -49,7 +51,8 @@ def measure_risk(model: ServedModel, rows: pl.DataFrame, threshold: float | None
 
 def explain(
     store: Store, model: ServedModel, rows: pl.DataFrame, query: ExplainQuery
-) -> Explanations:
+) -> list[dict[str, Any]]:
+    """The fields of each `RowExplanation`."""
     if query.keep and model.imported:
         raise InvalidRequest(
             "An imported model has no training dataset here to copy columns from; leave out keep."
@@ -64,7 +67,7 @@ def explain(
     if query.keep:
         neighbors = [neighbor for item in explanations for neighbor in item["neighbors"]]
         _add_kept(neighbors, datasets.read_frame(store, model.dataset.id, query.keep))
-    return Explanations(model=model.id, explanations=explanations)
+    return explanations
 
 
 def _add_kept(neighbors: list[dict[str, Any]], training: pl.DataFrame) -> None:

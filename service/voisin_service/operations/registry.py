@@ -5,7 +5,8 @@ import re
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from voisin_service.errors import InUse, InvalidRequest, NotFound, NotReady, listed
+from voisin import Estimator
+from voisin_service.errors import InUse, InvalidRequest, NotFound, NotReady, quote_all
 from voisin_service.operations import jobs
 from voisin_service.operations.resources import check_no_batch_uses, read_page
 from voisin_service.schemas.jobs import Status
@@ -15,6 +16,7 @@ from voisin_service.storage import Store
 from voisin_service.storage.records import (
     AliasRecord,
     JobRecord,
+    Json,
     ModelRecord,
     NameRecord,
     PinRecord,
@@ -56,6 +58,20 @@ def show(record: ModelRecord) -> Model:
         created_at=record.created_at,
         **record.description,
     )
+
+
+def results_of(estimator: Estimator) -> dict[str, Json]:
+    """The columns of a ready model's record that its estimator fills."""
+    return {
+        "description": estimator.description_.model_dump(mode="json"),
+        "fitted": estimator.fitted_.model_dump(mode="json"),
+        "risk": estimator.risk_report().model_dump(mode="json"),
+    }
+
+
+def deleted(store: Store, model_ids: set[str]) -> set[str]:
+    with store.database.reading() as session:
+        return model_ids.difference(session.scalars(select(ModelRecord.id)))
 
 
 def get_model(store: Store, ref: str) -> Model:
@@ -139,8 +155,8 @@ def _find_exact(session: Session, ref: str) -> ModelRecord:
 
 def _check_unused(session: Session, record: ModelRecord) -> None:
     if aliases := [alias.alias for alias in record.aliases]:
-        raise InUse(f"{record.label} has the alias {listed(aliases)}; move or remove it first.")
+        raise InUse(f"{record.label} has the alias {quote_all(aliases)}; move or remove it first.")
     pinning = select(ModelRecord).where(ModelRecord.pins.any(PinRecord.member_id == record.id))
     if users := [user.label for user in session.scalars(pinning)]:
-        raise InUse(f"{record.label} is a member of {listed(users)}; delete those first.")
+        raise InUse(f"{record.label} is a member of {quote_all(users)}; delete those first.")
     check_no_batch_uses(session, record.id)

@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from voisin_service.errors import DamagedFile, IdempotencyKeyReused, InUse, listed
+from voisin_service.errors import DamagedFile, IdempotencyKeyReused, InUse, quote_all
 from voisin_service.schemas.jobs import UNFINISHED
 from voisin_service.schemas.pages import Item, Page, PageQuery
 from voisin_service.storage import Store
@@ -39,7 +39,9 @@ def check_no_batch_uses(session: Session, resource_id: str) -> None:
     uses = (BatchRecord.model_id == resource_id) | (BatchRecord.dataset_id == resource_id)
     unfinished = select(BatchRecord.id).join(JobRecord).where(JobRecord.status.in_(UNFINISHED))
     if users := session.scalars(unfinished.where(uses)).all():
-        raise InUse(f"{resource_id} is used by the batches {listed(users)}; wait, or cancel them.")
+        raise InUse(
+            f"{resource_id} is used by the batches {quote_all(users)}; wait, or cancel them."
+        )
 
 
 @dataclass(frozen=True)

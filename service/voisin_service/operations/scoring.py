@@ -11,12 +11,13 @@ from contextlib import suppress
 
 import polars as pl
 
-from voisin_service.errors import InvalidRequest, StorageUnavailable, refusals
+from voisin_service.errors import InvalidRequest, StorageUnavailable
 from voisin_service.operations import dataset_files, datasets, jobs
 from voisin_service.operations.answer_tables import answer_table
 from voisin_service.operations.catalog import Catalog, ServedModel
 from voisin_service.operations.inputs import with_kept
 from voisin_service.operations.jobs import Attempt, Superseded
+from voisin_service.operations.predictions import predict
 from voisin_service.schemas.batches import BatchOptions
 from voisin_service.storage import Store
 from voisin_service.storage.files import storage_failures
@@ -28,12 +29,9 @@ PARTS = "parts"
 
 def score(model: ServedModel, rows: pl.DataFrame, options: BatchOptions) -> pl.DataFrame:
     inputs = conform(rows, with_kept(model.expected, options.keep))
-    with refusals():
-        answer = model.estimator.answer(
-            inputs, coverage=options.coverage, threshold=options.threshold
-        )
+    answer = predict(model, inputs.to_dict(), options.coverage, options.threshold)
     # Kept as stored, so that a column has one type in every chunk.
-    return answer_table(model, answer, [rows[name] for name in options.keep])
+    return answer_table(answer, [rows[name] for name in options.keep])
 
 
 def count_chunks(store: Store, attempt: Attempt) -> int:

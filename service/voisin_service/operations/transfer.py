@@ -1,12 +1,10 @@
 """Models as files, to move them between services or into Python."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from pydantic import ValidationError
 
 import voisin
-from voisin_service.errors import InvalidRequest, refusals
+from voisin import ColumnType
+from voisin_service.errors import refusals
 from voisin_service.operations import registry
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.origins import Origin
@@ -16,7 +14,7 @@ from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import FitRequest, Model
 from voisin_service.storage import Store
 from voisin_service.storage.records import JobRecord, ModelRecord, new_id, now
-from voisin_service.tables import ColumnType, ReadAs
+from voisin_service.tables import ReadAs
 
 
 def export_model(model: ServedModel) -> bytes:
@@ -26,13 +24,10 @@ def export_model(model: ServedModel) -> bytes:
 def import_model(store: Store, data: bytes, name: str | None, key: str | None) -> Model:
     """Check a model's file and store it, unless a request with this idempotency key already did."""
     idempotency = Idempotency.of(key, data, (name or "").encode())
-    with _blaming_the_file():
-        with refusals():
-            estimator = voisin.loads(data)
-        _rehearse(estimator)
+    with refusals():
+        estimator = voisin.loads(data, thorough=True)
         origin = _origin_of(estimator)
-        record = _ready_record(estimator, origin.request, name)
-        stored = _with_origin(estimator, origin)
+    record, stored = _ready_record(estimator, origin.request, name), _with_origin(estimator, origin)
     assert record.file is not None
     with store.files.adding(record.file, stored), store.database.writing() as session:
         if earlier := idempotency.earlier(session, ModelRecord):
@@ -41,25 +36,6 @@ def import_model(store: Store, data: bytes, name: str | None, key: str | None) -
         record.version = registry.next_version(session, name) if name else None
         idempotency.add(session, record)
         return registry.show(record)
-
-
-@contextmanager
-def _blaming_the_file() -> Iterator[None]:
-    """A right checksum does not show that the parts fit together, and they can fail in any way."""
-    try:
-        yield
-    except InvalidRequest:
-        raise
-    except Exception as error:
-        raise InvalidRequest(f"This model is damaged: {error!r:.200}.") from error
-
-
-def _rehearse(estimator: voisin.Estimator) -> None:
-    """Ask once what clients will ask, so that a fault refuses the file and not their requests."""
-    row, _ = estimator.training_rows(1)
-    estimator.answer(row, coverage=0.5 if estimator.held_out_predictions() else None)
-    estimator.explain(row, top=1)
-    estimator.diagnostics_.model_dump_json()
 
 
 def _with_origin(estimator: voisin.Estimator, origin: Origin) -> bytes:
@@ -74,10 +50,8 @@ def _ready_record(
         job=JobRecord(id=model_id, status=Status.READY, progress=1.0),
         name=name,
         request=request.model_dump(mode="json"),
-        description=estimator.description_.model_dump(mode="json"),
-        fitted=estimator.fitted_.model_dump(mode="json"),
-        risk=estimator.risk_report().model_dump(mode="json"),
         file=f"models/{model_id}-0.safetensors",
+        **registry.results_of(estimator),
     )
 
 

@@ -1,5 +1,7 @@
 """A prediction as JSON or as a table, written straight from its arrays."""
 
+from typing import Any
+
 import numpy as np
 import orjson
 import polars as pl
@@ -16,7 +18,7 @@ def prediction_response(
 ) -> Response:
     if wanted is None:
         return Response(_as_json(model, answer, kept), media_type="application/json")
-    response = table_response(answer_table(model, answer, kept), wanted)
+    response = table_response(answer_table(answer, kept), wanted)
     response.headers["Voisin-Model"] = model.id
     return response
 
@@ -28,13 +30,16 @@ def _as_json(model: ServedModel, answer: Answer, kept: list[pl.Series]) -> bytes
         "predictions": answer.predictions,
         "empty": answer.empty,
         "warnings": [warning.model_dump() for warning in answer.warnings],
-        "classes": model.estimator.description_.classes,
+        "classes": answer.classes,
         "probabilities": answer.probabilities,
         "lower": answer.lower,
         "upper": answer.upper,
         "sets": answer.sets,
         "kept": {column.name: column.to_list() for column in kept} or None,
     }
-    present = {name: value for name, value in fields.items() if value is not None}
+    return to_json({name: value for name, value in fields.items() if value is not None})
+
+
+def to_json(document: dict[str, Any]) -> bytes:
     # orjson hands back the arrays that it cannot read in place, such as those of text.
-    return orjson.dumps(present, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
+    return orjson.dumps(document, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)

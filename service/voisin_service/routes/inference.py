@@ -4,20 +4,19 @@ from importlib.metadata import version as package_version
 from typing import Annotated, Any
 
 import numpy as np
-import polars as pl
 from fastapi import APIRouter, Header, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from voisin import Answer
-from voisin_service.errors import InvalidRequest, listed
+from voisin_service.errors import InvalidRequest, quote, quote_all
 from voisin_service.operations import inference, predictions
 from voisin_service.operations.catalog import ServedModel
+from voisin_service.operations.predictions import Rows
 from voisin_service.routes import examples, health
 from voisin_service.routes.openapi import BINARY, json_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
-from voisin_service.routes.predictions import QUICK_SECONDS
 from voisin_service.routes.problems import problems
-from voisin_service.routes.serving import served_model
+from voisin_service.routes.serving import is_quick_to_predict, is_quick_to_read, run, served_model
 from voisin_service.routes.tensors import JSON_LENGTH, datatype_of, read_request, write_response
 from voisin_service.schemas.inference import (
     Datatype,
@@ -31,8 +30,6 @@ from voisin_service.schemas.inference import (
     ServerReady,
     TensorMetadata,
 )
-from voisin_service.schemas.predictions import PredictQuery
-from voisin_service.tables import QUICK_BYTES
 
 TAG = "open inference protocol"
 router = APIRouter(prefix="/v2", tags=[TAG])
@@ -59,6 +56,7 @@ INFER: dict[str, Any] = {
     "openapi_extra": json_body(InferenceRequest, examples.TENSORS),
 }
 DATATYPES: dict[str, Datatype] = {"number": "FP64", "boolean": "BOOL"}
+_NO_OPTIONS = InferenceParameters()
 
 
 @router.get("", responses=problems(401, 403, 503))
@@ -90,14 +88,10 @@ async def infer(request: Request, ref: ModelRef, json_length: JsonLength = None)
     """
     model = await served_model(request, ref)
     body = await request.body()
-    if len(body) <= QUICK_BYTES:
-        asked, rows = _read(model, body, json_length)
-        is_plain = asked.parameters is None or asked.parameters.coverage is None
-        if is_plain and rows.height * model.estimator.seconds_per_row < QUICK_SECONDS:
-            return _respond(model, asked, rows)
-    else:
-        asked, rows = await run_in_threadpool(_read, model, body, json_length)
-    return await run_in_threadpool(_respond, model, asked, rows)
+    asked, rows = await run(_read, model, body, json_length, is_quick=is_quick_to_read(body))
+    options = asked.parameters or _NO_OPTIONS
+    is_quick = is_quick_to_predict(model, rows, options.coverage)
+    return await run(_respond, model, asked, options, rows, is_quick=is_quick)
 
 
 @model_router.post("/{ref}/versions/{version}/infer", **INFER)
@@ -147,16 +141,19 @@ async def check_version_ready(request: Request, ref: ModelRef, version: Version)
 
 def _read(
     model: ServedModel, body: bytes, json_length: int | None
-) -> tuple[InferenceRequest, pl.DataFrame]:
+) -> tuple[InferenceRequest, Rows]:
     asked, values = read_request(body, json_length)
     return asked, inference.rows_of(model, asked.inputs, values)
 
 
-def _respond(model: ServedModel, asked: InferenceRequest, rows: pl.DataFrame) -> Response:
-    options = asked.parameters or InferenceParameters()
-    query = PredictQuery(coverage=options.coverage, threshold=options.threshold)
-    answer = predictions.predict(model, rows, query)
-    outputs = inference.outputs_of(model, answer)
+def _respond(
+    model: ServedModel,
+    asked: InferenceRequest,
+    options: InferenceParameters,
+    rows: Rows,
+) -> Response:
+    answer = predictions.predict(model, rows, options.coverage, options.threshold)
+    outputs = inference.outputs_of(answer)
     forms = _output_forms(asked, list(outputs), options.binary_data_output)
     as_bytes = {name for name, is_binary in forms.items() if is_binary}
     return write_response(_fields(model, asked, answer), {n: outputs[n] for n in forms}, as_bytes)
@@ -167,7 +164,9 @@ def _output_forms(asked: InferenceRequest, offered: list[str], default: bool) ->
     forms = {}
     for output in asked.outputs or ():
         if output.name not in offered:
-            raise InvalidRequest(f"There is no output {output.name!r:.80}; use {listed(offered)}.")
+            raise InvalidRequest(
+                f"There is no output {quote(output.name)}; use {quote_all(offered)}."
+            )
         choice = output.parameters.binary_data if output.parameters else None
         forms[output.name] = default if choice is None else choice
     return forms or dict.fromkeys(offered, default)

@@ -1,8 +1,7 @@
 """The routes that use a ready model."""
 
-from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
 import polars as pl
 from fastapi import APIRouter, Query, Request, Response
@@ -11,15 +10,16 @@ from fastapi.concurrency import run_in_threadpool
 from voisin import Diagnostics, Risk, RiskReport
 from voisin_service.operations import predictions
 from voisin_service.operations.inputs import with_kept, with_labels
+from voisin_service.operations.predictions import Rows
 from voisin_service.routes import examples
 from voisin_service.routes.access import admin_only
-from voisin_service.routes.answers import prediction_response
+from voisin_service.routes.answers import prediction_response, to_json
 from voisin_service.routes.bodies import table_bytes
 from voisin_service.routes.formats import TABLE_ANSWERS, table_format
 from voisin_service.routes.openapi import table_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
 from voisin_service.routes.problems import problems
-from voisin_service.routes.serving import served_model
+from voisin_service.routes.serving import is_quick_to_predict, is_quick_to_read, run, served_model
 from voisin_service.schemas.predictions import (
     ExplainQuery,
     Explanations,
@@ -28,13 +28,10 @@ from voisin_service.schemas.predictions import (
     RiskQuery,
     StoredRiskQuery,
 )
-from voisin_service.tables import QUICK_BYTES, Expected, ReadOptions, Table, read_ready, read_table
+from voisin_service.tables import Expected, ReadOptions, Table, read_ready, read_table
 
-# Below this, handing the work to a thread costs about as much as doing it on the event loop.
-QUICK_SECONDS = 0.001
-
-Result = TypeVar("Result")
-
+# These shape the answer, and have no say in how the rows are read.
+_ANSWER_OPTIONS = {"coverage", "threshold"}
 
 _router = partial(APIRouter, prefix="/models", tags=["predictions"], responses=problems(404, 409))
 router = _router()
@@ -57,22 +54,15 @@ async def predict(
     """
     wanted = table_format(request)
     model = await served_model(request, ref)
-    data = await table_bytes(request)
-    rows: Mapping[str, Any] | None = None
-    if not request.scope["query_string"]:
-        rows = await _read(read_ready, data, model.expected)
-    if rows is None:
-        rows = (await _table(request, data, query, with_kept(model.expected, query.keep))).to_dict()
+    rows = await _rows_to_predict(request, query, model.expected)
 
     def respond() -> Response:
-        answer = predictions.predict(model, rows, query)
-        kept = [pl.Series(name, rows[name]) for name in query.keep]
+        answer = predictions.predict(model, rows, query.coverage, query.threshold)
+        kept = [rows[name] for name in query.keep]
         return prediction_response(model, answer, kept, wanted)
 
-    seconds = len(next(iter(rows.values()))) * model.estimator.seconds_per_row
-    if seconds < QUICK_SECONDS and wanted is None and query.coverage is None:
-        return respond()
-    return await run_in_threadpool(respond)
+    is_quick = wanted is None and is_quick_to_predict(model, rows, query.coverage)
+    return await run(respond, is_quick=is_quick)
 
 
 @router.get("/{ref}/risk")
@@ -100,17 +90,28 @@ async def measure_risk(
     return await run_in_threadpool(predictions.measure_risk, model, rows, query.threshold)
 
 
-@router.post("/{ref}/explain", responses=problems(413), openapi_extra=table_body(examples.ROWS))
+@router.post(
+    "/{ref}/explain",
+    response_model=Explanations,
+    responses=problems(413),
+    openapi_extra=table_body(examples.ROWS),
+)
 async def explain(
     request: Request, ref: ModelRef, query: Annotated[ExplainQuery, Query()], store: StoreDep
-) -> Explanations:
+) -> Response:
     """Show the training rows and the weights behind each prediction.
 
     `keep` copies columns of the training dataset into each neighbour.
     """
     model = await served_model(request, ref)
     rows = await _rows(request, query, model.expected)
-    return await run_in_threadpool(predictions.explain, store, model, rows, query)
+
+    def respond() -> Response:
+        explanations = predictions.explain(store, model, rows, query)
+        body = to_json({"model": model.id, "explanations": explanations})
+        return Response(body, media_type="application/json")
+
+    return await run_in_threadpool(respond)
 
 
 @router.get("/{ref}/diagnostics")
@@ -120,11 +121,13 @@ async def get_diagnostics(request: Request, ref: ModelRef) -> Diagnostics:
     return await run_in_threadpool(lambda: model.estimator.diagnostics_)
 
 
-async def _read(reader: Callable[..., Result], data: bytes, *arguments: Any) -> Result:
-    # Only JSON is sure to be quick when small: the other formats are sniffed, or unpacked.
-    if len(data) <= QUICK_BYTES and data.startswith((b"{", b"[")):
-        return reader(data, *arguments)
-    return await run_in_threadpool(reader, data, *arguments)
+async def _rows_to_predict(request: Request, query: PredictQuery, expected: Expected) -> Rows:
+    data = await table_bytes(request)
+    if not request.scope["query_string"] or request.query_params.keys() <= _ANSWER_OPTIONS:
+        ready = await run(read_ready, data, expected, is_quick=is_quick_to_read(data))
+        if ready is not None:
+            return ready
+    return (await _table(request, data, query, with_kept(expected, query.keep))).to_dict()
 
 
 async def _rows(request: Request, options: ReadOptions, expected: Expected) -> pl.DataFrame:
@@ -134,7 +137,7 @@ async def _rows(request: Request, options: ReadOptions, expected: Expected) -> p
 async def _table(
     request: Request, data: bytes, options: ReadOptions, expected: Expected
 ) -> pl.DataFrame:
-    source = await _read(read_table, data, options, expected)
+    source = await run(read_table, data, options, expected, is_quick=is_quick_to_read(data))
     if isinstance(source, Table):
         return source.frame
     await admin_only(request)

@@ -1,22 +1,30 @@
-"""The short way to `predict` for a small body with no query string."""
+"""The short way to `predict` and `infer`, for a small body with no query string."""
 
 import re
+from collections.abc import Awaitable
 from contextlib import suppress
 
-from fastapi import Request
+from fastapi import Request, Response
+from pydantic import NonNegativeInt, TypeAdapter
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from voisin_service.routes.predictions import any_role_router, predict
+from voisin_service.routes import inference, predictions
+from voisin_service.routes.tensors import JSON_LENGTH
 from voisin_service.schemas.predictions import PredictQuery
 from voisin_service.tables import QUICK_BYTES
 
-PATH = re.compile(r"/v1/models/([^/]+)/predict")
-NO_QUERY = PredictQuery()
+_PATH = re.compile(r"/v1/models/(?P<predict>[^/]+)/predict|/v2/models/(?P<infer>[^/]+)/infer")
+_ROUTES = {
+    "predict": predictions.any_role_router.routes[0],
+    "infer": inference.model_router.routes[0],
+}
+_NO_QUERY = PredictQuery()
+_LENGTH: TypeAdapter[int | None] = TypeAdapter(NonNegativeInt | None)
 
 
 class Shortcut:
-    """Middleware that calls the route's function itself, so the route must have no dependencies.
+    """Middleware that calls a route's function itself, so the route must have no dependencies.
 
     Routing, and finding each parameter absent, take longer than predicting a row. A prediction
     changes nothing, so one that fails goes the usual way too, and is refused there.
@@ -27,22 +35,29 @@ class Shortcut:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_plain = scope.get("method") == "POST" and not scope["query_string"]
-        match = PATH.fullmatch(scope["path"]) if is_plain else None
+        match = _PATH.fullmatch(scope["path"]) if is_plain else None
         if match is None:
             return await self._app(scope, receive, send)
         request = Request(scope, receive)
         if not 0 < int(request.headers.get("content-length", 0)) <= QUICK_BYTES:
             return await self._app(scope, receive, send)
         with suppress(ClientDisconnect):
-            await self._answer(request, match[1], await request.body(), send)
+            await self._answer(request, match, await request.body(), send)
 
-    async def _answer(self, request: Request, ref: str, body: bytes, send: Send) -> None:
+    async def _answer(self, request: Request, path: re.Match[str], body: bytes, send: Send) -> None:
         async def replay() -> Message:
             return {"type": "http.request", "body": body}
 
         try:
-            response = await predict(request, ref, NO_QUERY)
+            response = await _call(request, path)
         except Exception:
             return await self._app(request.scope, replay, send)
-        request.scope["route"] = any_role_router.routes[0]
+        request.scope["route"] = _ROUTES[str(path.lastgroup)]
         await response(request.scope, replay, send)
+
+
+def _call(request: Request, path: re.Match[str]) -> Awaitable[Response]:
+    if path["predict"]:
+        return predictions.predict(request, path["predict"], _NO_QUERY)
+    json_length = _LENGTH.validate_python(request.headers.get(JSON_LENGTH))
+    return inference.infer(request, path["infer"], json_length)

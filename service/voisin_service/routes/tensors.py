@@ -15,7 +15,8 @@ from fastapi.exceptions import RequestValidationError
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from voisin_service.errors import InvalidRequest
+from voisin_service.errors import InvalidRequest, quote
+from voisin_service.routes.answers import to_json
 from voisin_service.schemas.inference import Datatype, InferenceRequest, Tensor
 
 JSON_LENGTH = "Inference-Header-Content-Length"
@@ -81,8 +82,7 @@ def write_response(
             tensors.append(tensor | {"parameters": {"binary_data_size": len(blobs[-1])}})
         else:
             tensors.append(tensor | {"data": array.ravel()})
-    document = {**fields, "outputs": tensors}
-    header = orjson.dumps(document, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
+    header = to_json({**fields, "outputs": tensors})
     if not blobs:
         return Response(header, media_type="application/json")
     headers = {JSON_LENGTH: str(len(header))}
@@ -106,7 +106,7 @@ def _values(tensor: Tensor, stream: io.BytesIO) -> pl.Series:
             raise ValueError(f"it has {len(values)} values, and the shape {tensor.shape}")
     except (ValueError, TypeError, OverflowError) as error:
         reason = str(error).partition("\n")[0][:200]
-        raise InvalidRequest(f"The input {tensor.name!r:.80} cannot be read: {reason}.") from error
+        raise InvalidRequest(f"The input {quote(tensor.name)} cannot be read: {reason}.") from error
     return values
 
 

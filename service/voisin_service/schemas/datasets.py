@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from voisin import ColumnType
 from voisin_service.schemas.pages import Page
-from voisin_service.tables import ColumnType, ReadAs, ReadOptions
+from voisin_service.tables import ReadAs, ReadOptions
 
 
 class UploadQuery(ReadOptions):

@@ -2,15 +2,14 @@
 
 from .concat import concat_tables
 from .errors import TableError, TableTooLarge
-from .options import ColumnType, ReadAs, ReadOptions
+from .options import ReadAs, ReadOptions
 from .reader import conform, read_table
 from .ready_json import QUICK_BYTES, read_ready
-from .table import Concat, DatasetReference, Expected, Table, column_type
+from .table import Concat, DatasetReference, Expected, Table
 from .writer import write_table
 
 __all__ = [
     "QUICK_BYTES",
-    "ColumnType",
     "Concat",
     "DatasetReference",
     "Expected",
@@ -19,7 +18,6 @@ __all__ = [
     "Table",
     "TableError",
     "TableTooLarge",
-    "column_type",
     "concat_tables",
     "conform",
     "read_ready",

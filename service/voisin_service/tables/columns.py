@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from voisin import ColumnType, column_type
+from voisin_service.errors import quote_all
+
 from . import cells
 from .ambiguity import settle, shown_values
 from .dates import iso_dates
-from .errors import TableError, quote_all
+from .errors import TableError
 from .numbers import check_finite
-from .options import ColumnType, ReadAs, ReadOptions
+from .options import ReadAs, ReadOptions
 from .stored_columns import as_text, copy_as_written, simplify
-from .table import Expected, RawTable, Table, column_type
+from .table import Expected, RawTable, Table
 from .text_columns import Readings, Setting, read_plain, read_text
 
 _SETTINGS: tuple[Setting, ...] = ("decimal", "date_order")
@@ -90,7 +93,7 @@ class _Typist:
         column = simplify(column)
         if column.dtype == pl.String:
             return self._read_text(column, wanted)
-        if wanted in (None, column_type(column.dtype)):
+        if wanted in (None, column_type(column)):
             check_finite(column, column)
             return column
         return self._read_text(as_text(column), wanted)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from voisin import column_type
+from voisin_service.errors import quote, quote_all
+
 from . import limits
-from .errors import TableError, quote, quote_all
-from .table import column_type
+from .errors import TableError
 
 
 def concat_tables(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -26,18 +28,18 @@ def concat_tables(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def _concat_column(parts: list[pl.Series]) -> pl.Series:
     # A part with no values says nothing about the type.
-    filled = {position: part.dtype for position, part in enumerate(parts) if part.count()}
+    filled = {position: part for position, part in enumerate(parts) if part.count()}
     first = min(filled, default=0)
-    dtype = parts[first].dtype
-    for position, other in filled.items():
-        if column_type(other) != column_type(dtype):
+    dtype, wanted = parts[first].dtype, column_type(parts[first])
+    for position, part in filled.items():
+        if column_type(part) != wanted:
             raise TableError(
-                f"Column {quote(parts[0].name)} is a {column_type(dtype)} in dataset {first} of "
-                f"concat and a {column_type(other)} in dataset {position}; upload one again with "
-                f"types={parts[0].name}:TYPE so that they agree."
+                f"Column {quote(part.name)} is a {wanted} in dataset {first} of concat and a "
+                f"{column_type(part)} in dataset {position}; upload one again with "
+                f"types={part.name}:TYPE so that they agree."
             )
-        if other in (pl.Float64, pl.Datetime):
-            dtype = other
+        if part.dtype in (pl.Float64, pl.Datetime):
+            dtype = part.dtype
     return pl.concat(
         part.cast(dtype) if part.count() else pl.Series(part.name, [], dtype).clear(len(part))
         for part in parts

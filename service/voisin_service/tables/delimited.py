@@ -8,9 +8,11 @@ from itertools import islice
 
 import polars as pl
 
+from voisin_service.errors import quote
+
 from . import layout, limits
 from .counting import count_byte, count_in_cells
-from .errors import POLARS_ERRORS, TableError, quote
+from .errors import POLARS_ERRORS, TableError
 from .options import ReadAs, ReadOptions
 from .separator import NO_SEPARATOR, check_not_spaced, find_separator, head_rows, split_lines
 from .table import Expected, RawTable

@@ -5,7 +5,9 @@ import sys
 
 import chardet
 
-from .errors import TableError, quote
+from voisin_service.errors import quote
+
+from .errors import TableError
 
 # Left to choose among all that it knows, chardet often takes Windows-1252 for something else.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")

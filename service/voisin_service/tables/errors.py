@@ -1,8 +1,8 @@
 """The two refusals, and the wording that their messages share."""
 
-from collections.abc import Iterable
-
 import polars as pl
+
+from voisin_service.errors import quote
 
 # A panic derives from BaseException, so it has to be named.
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -14,19 +14,6 @@ class TableError(ValueError):
 
 class TableTooLarge(TableError):
     """A table is past one of the stated limits."""
-
-
-def quote(value: object) -> str:
-    """Show a user's value in a message, cut short if it is long."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def quote_all(values: Iterable[object]) -> str:
-    """Show the first few of a user's values."""
-    shown = list(values)
-    more = f" and {len(shown) - 8} more" if len(shown) > 8 else ""
-    return ", ".join(map(quote, shown[:8])) + more
 
 
 def first_cell(column: pl.Series, where: pl.Series) -> str:

@@ -8,11 +8,14 @@ from typing import Any
 import orjson
 import polars as pl
 
+from voisin import ColumnType
+from voisin_service.errors import quote, quote_all
+
 from . import limits
-from .errors import TableError, TableTooLarge, quote, quote_all
+from .errors import TableError, TableTooLarge
 from .json_records import read_records
 from .names import check_present, clean_name, select_names
-from .options import ColumnType, ReadAs
+from .options import ReadAs
 from .table import Concat, DatasetReference, Expected, RawTable
 
 # A CSV header may start with a name in brackets, such as [id].

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .errors import TableError, quote, quote_all
+from voisin_service.errors import quote, quote_all
+
+from .errors import TableError
 from .names import clean_name
 
 HEAD_ROWS = 120

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
-from .errors import TableError, quote, quote_all
+from voisin_service.errors import quote, quote_all
+
+from .errors import TableError
 from .table import Expected
 
 

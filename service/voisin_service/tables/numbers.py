@@ -5,7 +5,9 @@ import re
 
 import polars as pl
 
-from .errors import TableError, first_cell, quote_all
+from voisin_service.errors import quote_all
+
+from .errors import TableError, first_cell
 
 _CURRENCY = r"(?:US|[RAC])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr|zł"
 # One letter is a unit only after a space: 3m or 20s is as likely a label.

@@ -5,9 +5,11 @@ from typing import Literal, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from .errors import TableError, quote
+from voisin import ColumnType
+from voisin_service.errors import quote
 
-ColumnType = Literal["number", "boolean", "category", "datetime"]
+from .errors import TableError
+
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Format = Literal["csv", "json", "jsonl", "parquet", "arrow", "xlsx"]

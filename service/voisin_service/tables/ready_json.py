@@ -26,11 +26,11 @@ ReadyRows = Mapping[str, list[Any] | NDArray[np.float64]]
 
 def read_ready(data: bytes, expected: Expected) -> ReadyRows | None:
     """The same columns as `read_table` would give with no options; or None."""
-    if not data.startswith((b"{", b"[")) or (expected.read_as and expected.read_as.missing):
+    if not data.startswith((b"{", b"[")) or expected.has_markers:
         return None
     if len(data) <= QUICK_BYTES:
         return typed_columns(data, expected)
-    if set(expected.types.values()) != {"number"} or not _ARRAYS_START.match(data):
+    if not (expected.takes_plain_numbers and _ARRAYS_START.match(data)):
         return None
     try:
         columns = _number_columns(data, expected)

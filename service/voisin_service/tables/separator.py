@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from .errors import TableError, quote
+from voisin_service.errors import quote
+
+from .errors import TableError
 from .layout import HEAD_ROWS, NUMBER_LIKE, Rows
 
 # In order of preference: a file that splits evenly on both ; and , has decimal commas.

@@ -2,7 +2,9 @@
 
 import polars as pl
 
-from .errors import POLARS_ERRORS, TableError, first_cell, quote
+from voisin_service.errors import quote
+
+from .errors import POLARS_ERRORS, TableError, first_cell
 from .numbers import is_finite
 
 

@@ -5,16 +5,9 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from .options import ColumnType, ReadAs
+from voisin import ColumnType
 
-
-def column_type(dtype: pl.DataType) -> ColumnType:
-    """Name the type of a column of a frame that the reader returned."""
-    if dtype.is_numeric():
-        return "number"
-    if isinstance(dtype, pl.Boolean):
-        return "boolean"
-    return "datetime" if isinstance(dtype, pl.Date | pl.Datetime) else "category"
+from .options import ReadAs
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,15 @@ class Expected:
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys((*self.types, *self.keep)))
+
+    @property
+    def has_markers(self) -> bool:
+        """Whether training named values that mean a missing cell."""
+        return bool(self.read_as and self.read_as.missing)
+
+    @property
+    def takes_plain_numbers(self) -> bool:
+        return set(self.types.values()) == {"number"} and not self.has_markers
 
     def needs(self, name: str) -> bool:
         return name in self.required or name in self.keep

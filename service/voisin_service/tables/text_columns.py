@@ -7,6 +7,8 @@ from typing import Literal
 
 import polars as pl
 
+from voisin import ColumnType
+
 from . import cells
 from .dates import WrittenDates, complete_dates, iso_dates
 from .errors import TableError, first_cell
@@ -19,7 +21,7 @@ from .numbers import (
     shows_decimal_point,
     swap_marks,
 )
-from .options import ColumnType, ReadOptions
+from .options import ReadOptions
 
 Setting = Literal["decimal", "date_order"]
 

@@ -5,8 +5,10 @@ from typing import Literal
 import fastexcel
 import polars as pl
 
+from voisin_service.errors import quote, quote_all
+
 from . import layout
-from .errors import TableError, first_line, quote, quote_all
+from .errors import TableError, first_line
 from .options import ReadAs, ReadOptions
 from .table import RawTable
 from .workbook_size import check_workbook_size

@@ -1,6 +1,7 @@
 """Writes a frame as CSV, Parquet or Arrow."""
 
 import io
+from functools import lru_cache
 from typing import Literal
 
 import polars as pl
@@ -23,17 +24,21 @@ def write_table(frame: pl.DataFrame, format: Literal["csv", "parquet", "arrow"])
 
 
 def _write_csv(frame: pl.DataFrame, buffer: io.BytesIO) -> None:
-    # The header is written as a row, since two names may become the same once they are escaped.
-    header = pl.DataFrame({"name": frame.columns}).select(_escape(pl.col("name"))).transpose()
-    header.write_csv(buffer, include_header=False)
-    body = pl.DataFrame([_flatten(column) for column in frame.iter_columns()])
-    body.with_columns(_escape(pl.col(pl.String))).write_csv(
+    buffer.write(_header(tuple(frame.columns)))
+    body = pl.DataFrame([_escape(_flatten(column)) for column in frame.iter_columns()])
+    body.write_csv(
         buffer,
         include_header=False,
         datetime_format="%Y-%m-%dT%H:%M:%S%.f",
         # Alone on its line, a missing value would be an empty line, which most readers skip.
         null_value='""' if frame.width == 1 else "",
     )
+
+
+@lru_cache(maxsize=16)
+def _header(names: tuple[str, ...]) -> bytes:
+    """Written as a row, since two names may become the same once they are escaped."""
+    return _escape(pl.Series(names)).to_frame().transpose().write_csv(include_header=False).encode()
 
 
 def _flatten(column: pl.Series) -> pl.Series:
@@ -43,6 +48,10 @@ def _flatten(column: pl.Series) -> pl.Series:
     return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
 
 
-def _escape(text: pl.Expr) -> pl.Expr:
+def _escape(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String or not column.count():
+        return column
+    text = pl.first()
     is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
-    return pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text).name.keep()
+    escaped = pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)
+    return column.to_frame().select(escaped).to_series()

@@ -61,9 +61,8 @@ class Dispatcher:
             self._woken.clear()
 
     def _tick(self) -> None:
-        is_due = (
-            time.monotonic() - self._renewed_at >= self._lease.total_seconds() / RENEWALS_PER_LEASE
-        )
+        period = self._lease.total_seconds() / RENEWALS_PER_LEASE
+        is_due = time.monotonic() - self._renewed_at >= period
         if is_due:
             self._renewed_at = time.monotonic()
         for attempt, run in list(self._runs.items()):
