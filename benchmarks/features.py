@@ -1,6 +1,6 @@
 """Every feature, through the library and over HTTP, on tables with text, holes and skew."""
 
-import io
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -9,59 +9,33 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from benchmarks.peers import rows
-from benchmarks.timing import best_time, duration, print_table, race, timed
+from benchmarks.tables import METHODS, WRITERS, houses, rows
+from benchmarks.timing import best_time, duration, post, print_table, race, timed
 from pykdtree.kdtree import KDTree
 
 import voisin
-from service.harness import Api, Server
-from voisin_service.tables import read_table, write_table
+from service.harness import VOISIN, Api, Server, plain_environment
+from voisin_service.tables import read_table
 
 Rows = Iterator[list[str]]
-METHODS: dict[str, dict[str, Any]] = {
-    "partition": {"kind": "partition"},
-    "knn": {"kind": "knn"},
-    "kernel": {"kind": "kernel"},
-    "kernel, degree 1": {"kind": "kernel", "degree": 1},
-    "aggregate": {"kind": "aggregate"},
+POLARS_READERS = {
+    "CSV": pl.read_csv,
+    "Parquet": pl.read_parquet,
+    "Arrow": pl.read_ipc,
+    "JSON": pl.read_json,
+    "JSON Lines": pl.read_ndjson,
+    "xlsx": pl.read_excel,
 }
-
-
-def houses(n: int, seed: int = 0) -> pl.DataFrame:
-    random = np.random.default_rng(seed)
-    area, age, town = (
-        random.lognormal(4, 0.5, n),
-        random.integers(120, size=n),
-        random.zipf(1.3, n) % 500,
-    )
-    place, heating = random.normal(size=(2, n)), random.integers(4, size=n)
-    price = area * (2 + np.sin(town) + np.cos(place[0]) + heating / 4) - age / 2
-    return pl.DataFrame(
-        {
-            "area": area.round(1),
-            "age": pl.Series(np.where(random.random(n) < 0.1, np.nan, age), nan_to_null=True),
-            "north": place[0].round(4),
-            "east": place[1].round(4),
-            "town": np.char.add("town ", town.astype(str)),
-            "heating": np.array(["gas", "oil", "wood", "pump"])[heating],
-            "garden": random.random(n) < 0.4,
-            "y": (price * random.lognormal(0, 0.15, n)).round(),
-        }
-    )
 
 
 def _time(work: Any) -> str:
     return duration(best_time(work, 0.2)[0])
 
 
-def _post(api: Api, path: str, body: bytes) -> None:
-    api.post(path, content=body).raise_for_status()
-
-
 def models(api: Api) -> None:
     def measure(n: int) -> Rows:
         frame, queries = houses(n), houses(1000, seed=1).drop("y")
-        dataset = api.upload(write_table(frame, "parquet"))
+        dataset = api.upload(WRITERS["Parquet"](frame))
         one, many = queries[:1].write_json().encode(), queries.write_json().encode()
         for name, method in METHODS.items():
             seconds, model = timed(voisin.plan(voisin.Recipe(target="y", method=method), frame).run)
@@ -76,7 +50,7 @@ def models(api: Api) -> None:
             yield [
                 f"{name}, {n:,}",
                 f"{duration(seconds)} / {duration(over_http)}",
-                *(f"{_time(ours)} / {_time(partial(_post, api, *call))}" for ours, *call in pairs),
+                *(f"{_time(ours)} / {_time(partial(post, api, *call))}" for ours, *call in pairs),
                 _time(partial(voisin.loads, voisin.dumps(model))),
             ]
 
@@ -94,23 +68,54 @@ def models(api: Api) -> None:
 
 def uploads(api: Api) -> None:
     def measure(label: str, frame: pl.DataFrame) -> Rows:
-        files = {
-            "CSV": (frame.write_csv().encode(), pl.read_csv),
-            "Parquet": (write_table(frame, "parquet"), pl.read_parquet),
-            "Arrow": (write_table(frame, "arrow"), pl.read_ipc),
-            "JSON": (frame.write_json().encode(), pl.read_json),
-            "JSON Lines": (frame.write_ndjson().encode(), pl.read_ndjson),
-        }
-        frame[:20_000].write_excel(workbook := io.BytesIO())
-        files["xlsx, 20,000 rows"] = (workbook.getvalue(), pl.read_excel)
-        for name, (data, theirs) in files.items():
+        for name, theirs in POLARS_READERS.items():
+            data = WRITERS[name](frame[:20_000] if name == "xlsx" else frame)
             ours, peer = (best_time(partial(read, data), 0.5)[0] for read in (read_table, theirs))
-            upload = _time(partial(_post, api, "/v1/datasets", data))
-            yield [f"{label}, {name}", duration(ours), f"{ours / peer:.1f}×", upload]
+            upload = _time(partial(post, api, "/v1/datasets", data))
+            yield [
+                f"{label}, {name}" + ", 20,000 rows" * (name == "xlsx"),
+                duration(ours),
+                f"{ours / peer:.1f}×",
+                upload,
+            ]
 
     tables = {"Mixed": houses(500_000), "Floats": pl.DataFrame(rows(500_000, 8)[0])}
     header = ["500,000 × 8", "Read", "Against polars' read", "Upload and store"]
     print_table(header, (row for table in tables.items() for row in measure(*table)))
+
+
+def interfaces(api: Api) -> None:
+    """The commands and the report, for a k-NN."""
+
+    def command(*arguments: Any) -> str:
+        environment = plain_environment() | {"VOISIN_URL": str(api.base_url)}
+        run = partial(subprocess.run, env=environment, check=True, capture_output=True)
+        return _time(partial(run, [VOISIN, *arguments]))
+
+    def get(path: str) -> str:
+        return _time(lambda: api.get(f"/v1/models/timed/{path}").raise_for_status())
+
+    def measure(file: Path, n_rows: int) -> dict[str, str]:
+        houses(n_rows).write_csv(file)
+        return {
+            "`voisin --help`": command("--help"),
+            "`voisin fit`": command("fit", file, "--target=y", "--method=knn", "--name=timed"),
+            "`voisin predict`": command("predict", "timed", file),
+            "`voisin models`": command("models"),
+            "`voisin report`": command("report", "timed"),
+            "The report over HTTP": get("report"),
+            "Export": get("export"),
+            "Import": _time(partial(post, api, "/v1/models/import", _export(api, "timed"))),
+        }
+
+    with tempfile.TemporaryDirectory() as folder:
+        times = [measure(Path(folder, "houses.csv"), n) for n in (1000, 10_000, 100_000)]
+    header = ["k-NN", "1,000 rows", "10,000 rows", "100,000 rows"]
+    print_table(header, ([name, *(by_name[name] for by_name in times)] for name in times[0]))
+
+
+def _export(api: Api, ref: str) -> bytes:
+    return api.get(f"/v1/models/{ref}/export").raise_for_status().content
 
 
 def shapes(api: Api) -> None:
@@ -154,7 +159,7 @@ def main(only: list[str]) -> None:
         seconds = timed(server.start)[0]
         try:
             print(f"\nThe service is ready in {duration(seconds)}.")
-            for group in (models, uploads, shapes):
+            for group in (models, uploads, interfaces, shapes):
                 if not only or group.__name__ in only:
                     group(server.api)
         finally:

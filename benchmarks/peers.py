@@ -10,6 +10,7 @@ import faiss
 import numpy as np
 import polars as pl
 import quadprog
+from benchmarks.tables import rows
 from benchmarks.timing import Work, print_table, race
 from pykdtree.kdtree import KDTree
 from scipy.optimize import nnls
@@ -25,12 +26,6 @@ from voisin.threads import N_THREADS
 
 Rows = Iterator[list[str]]
 close = partial(np.allclose, rtol=0, atol=1e-8)
-
-
-def rows(n: int, d: int, seed: int = 0) -> tuple[Floats, Floats]:
-    random = np.random.default_rng(seed)
-    X = random.normal(size=(n, d))
-    return X, np.sin(2 * X[:, 0]) + X[:, -1] + random.normal(size=n) / 2
 
 
 def _tree_peers(X: Floats, y: Floats, queries: Floats) -> dict[str, Work]:

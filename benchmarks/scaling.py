@@ -1,13 +1,11 @@
 """Time and peak memory of whole fits, validation included, each in a process of its own."""
 
-import multiprocessing
 import resource
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
 import polars as pl
-from benchmarks.timing import duration, print_table, timed
+from benchmarks.timing import duration, in_new_process, print_table, timed
 
 import voisin
 
@@ -41,12 +39,7 @@ def _fit(method: dict[str, Any], n_rows: int, n_features: int) -> list[str]:
 
 def _row(name: str, n_rows: int) -> list[str]:
     method, n_features, _ = CASES[name]
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return [
-            name,
-            f"{n_rows:,} × {n_features}",
-            *pool.submit(_fit, method, n_rows, n_features).result(),
-        ]
+    return [name, f"{n_rows:,} × {n_features}", *in_new_process(_fit, method, n_rows, n_features)]
 
 
 def main(only: list[str]) -> None:

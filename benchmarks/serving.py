@@ -21,7 +21,7 @@ import joblib
 import numpy as np
 import polars as pl
 import sklearn
-from benchmarks.peers import rows
+from benchmarks.tables import rows
 from benchmarks.timing import print_table
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -113,6 +113,11 @@ def _tensor(queries: Floats) -> dict[str, Any]:
     return {"inputs": [tensor | {"data": queries.ravel().tolist()}]}
 
 
+def _check_infer(url: str, queries: Floats, expected: Floats) -> None:
+    reply = httpx.post(url, json=_tensor(queries), trust_env=False, timeout=60).json()
+    np.testing.assert_allclose(reply["outputs"][0]["data"], expected, atol=1e-9)
+
+
 def _best_of_mlserver(
     X: Floats, y: Floats, cases: list[tuple[Floats, int]], expected: list[Floats], folder: Path
 ) -> list[tuple[float, str]]:
@@ -120,8 +125,7 @@ def _best_of_mlserver(
     for workers, n_jobs in [(0, 1), (0, -1), (2, 1)]:
         with mlserver(KNeighborsRegressor(10, n_jobs=n_jobs).fit(X, y), workers, folder) as url:
             for i, (queries, connections) in enumerate(cases):
-                reply = httpx.post(url, json=_tensor(queries), trust_env=False, timeout=60).json()
-                np.testing.assert_allclose(reply["outputs"][0]["data"], expected[i], atol=1e-9)
+                _check_infer(url, queries, expected[i])
                 rate = load(url, _tensor(queries), connections, folder).rate
                 best[i] = max(best[i], (rate, f"parallel_workers={workers}, n_jobs={n_jobs}"))
     return best
@@ -138,15 +142,17 @@ def main(only: list[str]) -> None:
         bodies = [{"rows": batch.tolist()} for batch, _ in cases]
         expected = [api.post(url, json=body).json()["predictions"] for body in bodies]
         theirs = _best_of_mlserver(X, y, cases, expected, folder)
-        ours = [
-            load(url, body, case[1], folder).rate for body, case in zip(bodies, cases, strict=True)
-        ]
         results = []
-        for (batch, connections), rate, (peer, how) in zip(cases, ours, theirs, strict=True):
-            work = f"Rows a request: {len(batch):,}; {connections} connections"
-            results.append(
-                [work, f"{rate:,.0f}/s", f"{peer:,.0f}/s ({how})", f"{rate / peer:.1f}×", "4×"]
-            )
+        for (batch, connections), body, answers, (peer, how) in zip(
+            cases, bodies, expected, theirs, strict=True
+        ):
+            infer = f"http://{server.address}/v2/models/m/infer"
+            _check_infer(infer, batch, answers)
+            for route, sent, target in [(url, body, "4×"), (infer, _tensor(batch), "2×")]:
+                rate = load(route, sent, connections, folder).rate
+                work = f"`{route.split('/')[-1]}`, batches of {len(batch):,}"
+                row = [work, f"{rate:,.0f}/s", f"{peer:,.0f}/s ({how})", f"{rate / peer:.1f}×"]
+                results.append([*row, target])
         fit = api.request_fit(random_table(1_000_000, 8), {"kind": "kernel"}, wait=0).json()
         time.sleep(2)
         p99 = load(url, bodies[0], 16, folder).p99_ms

@@ -1,8 +1,12 @@
 """Timing rivals side by side, and printing the results as Markdown."""
 
+import multiprocessing
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
+
+import httpx
 
 Work = Callable[[], Any]
 
@@ -23,6 +27,16 @@ def best_time(work: Work, seconds: float = 1.0) -> tuple[float, Any]:
         times.append(elapsed)
         spent += elapsed
     return min(times), result
+
+
+def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def post(client: httpx.Client, path: str, body: bytes) -> None:
+    # With a timeout, httpx copies what is left of the body after each write to the socket.
+    client.post(path, content=body, timeout=None).raise_for_status()
 
 
 def race(

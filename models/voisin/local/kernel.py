@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from voisin.arrays import LARGEST
+from voisin.arrays import LARGEST, Floats
 from voisin.kernels.profiles import PROFILES
 from voisin.lazy import lazy
 from voisin.local.bandwidth import as_probabilities, choose_bandwidth
@@ -162,11 +162,15 @@ class KernelAverage(LocalPredictor):
             near = self._at_points(*self._smoother.point_weights(query, self.bandwidth))
             yield self._tilted(near, query) if len(self.slopes.axes) and len(near.rows) else near
 
+    @lazy
+    def _row_slopes(self) -> Floats:
+        return self._smoother.point_slopes()[self.space.index.point_of_row]
+
     def _tilted(self, near: Neighborhood, query: Located) -> Neighborhood:
         """From the weights of the local mean to those of the local line."""
-        index, slopes_of = self.space.index, self._smoother.slopes_of
-        rows = slopes_of(index.points(index.point_of_row[near.rows])) - query.anchors
-        offset = slopes_of(query.queries.points)[0] - query.anchors[0]
+        rows = self._row_slopes.take(near.rows, axis=0)
+        rows -= query.anchors
+        offset = self._smoother.slopes_of(query.queries.points)[0] - query.anchors[0]
         penalty = min(self.bandwidth * self.bandwidth * (self.fitted.ridge or 0.0), 1e300)
         return near._replace(weights=line_weights(near.weights, rows, offset, penalty))
 

@@ -15,14 +15,18 @@ _STRAIGHT_SLOPES = 64  # more would make local lines along them all too slow to 
 
 
 def line_weights(weights: Floats, rows: Floats, query: Floats, penalty: float) -> Floats:
-    """The weights by which a local line's prediction is a sum of the targets; some are negative."""
-    mean = weights @ rows
-    centred = rows - mean
-    covariance = (centred.T * weights) @ centred
+    """The weights by which a local line's prediction is a sum of the targets; some are negative.
+
+    Overwrites `rows`.
+    """
+    mean, roots = weights @ rows, np.sqrt(weights)
+    rows -= mean
+    rows *= roots[:, None]
+    covariance = rows.T @ rows
     covariance += np.diag(penalty + 1e-14 * covariance.diagonal() + 1e-300)
     with np.errstate(over="ignore", invalid="ignore"):
-        tilt = centred @ np.linalg.solve(covariance, query - mean)
-    return weights * (1 + np.nan_to_num(tilt).clip(-LARGEST, LARGEST))
+        tilts = rows @ np.linalg.solve(covariance, query - mean)
+    return weights + roots * np.nan_to_num(tilts).clip(-LARGEST, LARGEST)
 
 
 def choose_slopes(space: Space) -> Slopes:

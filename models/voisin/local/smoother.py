@@ -67,10 +67,12 @@ class Smoother:
 
     @lazy
     def _blocks(self) -> tuple[Floats, Floats]:
-        slopes = np.zeros((self.index.n_points, 0))
-        if len(self.slopes.axes):
-            slopes = self.slopes_of(self.index.points(np.arange(self.index.n_points)))
-        return self.index.blocks(self.point_sums), self.index.blocks(slopes)
+        return self.index.blocks(self.point_sums), self.index.blocks(self.point_slopes())
+
+    def point_slopes(self) -> Floats:
+        if not len(self.slopes.axes):
+            return np.zeros((self.index.n_points, 0))
+        return self.slopes_of(self.index.points(np.arange(self.index.n_points)))
 
     @lazy
     def _reach(self) -> float:

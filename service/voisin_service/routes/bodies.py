@@ -1,5 +1,6 @@
 """Reading request bodies. Their content decides how, since a bare `curl` labels them as forms."""
 
+import io
 import sys
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -20,10 +21,18 @@ MAX_SETTINGS_BYTES = 2**25
 MultiPartParser.spool_max_size = sys.maxsize
 
 
+async def body_of(request: Request) -> bytes:
+    """`request.body()` would hold a large one twice, and stop the event loop to join its parts."""
+    body = io.BytesIO()
+    async for part in request.stream():
+        body.write(part)
+    return body.getvalue()
+
+
 async def table_bytes(request: Request) -> bytes:
     """A table's file: the raw body, or the multipart field `file`."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return await request.body()
+        return await body_of(request)
     async with request.form() as form:
         file = form.get("file")
         if len(form.multi_items()) != 1 or not isinstance(file, UploadFile):

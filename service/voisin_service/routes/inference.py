@@ -13,6 +13,7 @@ from voisin_service.operations import inference, predictions
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.predictions import Rows
 from voisin_service.routes import examples, health
+from voisin_service.routes.bodies import body_of
 from voisin_service.routes.openapi import BINARY, json_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
 from voisin_service.routes.problems import problems
@@ -87,7 +88,7 @@ async def infer(request: Request, ref: ModelRef, json_length: JsonLength = None)
     parameters `coverage` and `threshold` are those of `/v1/models/{ref}/predict`.
     """
     model = await served_model(request, ref)
-    body = await request.body()
+    body = await body_of(request)
     asked, rows = await run(_read, model, body, json_length, is_quick=is_quick_to_read(body))
     options = asked.parameters or _NO_OPTIONS
     is_quick = is_quick_to_predict(model, rows, options.coverage)
