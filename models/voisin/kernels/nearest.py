@@ -10,6 +10,7 @@ from voisin.kernels.jit import inlined, kernel
 from voisin.kernels.kdtree import Queries, Tree, block_distances, box_distances, tie_margin
 from voisin.kernels.lanes import (
     LANES,
+    Lanes,
     first_lane,
     least,
     load,
@@ -47,14 +48,19 @@ class Screen(NamedTuple):
 
 
 @inlined
+def _inserted(lanes: Lanes, square: float) -> Lanes:
+    """Sorted distances with one more, less the largest."""
+    return minimum(maximum(shifted(0.0, lanes), square), lanes)
+
+
+@inlined
 def _insert(best: Floats, slot: int, square: float, seen: int) -> None:
     """Insert into the sorted distances `best[slot]`, of which `seen` are finite so far."""
     at = min(seen // LANES, best.shape[1] - 1)
     while at > 0 and best[slot, at - 1, LANES - 1] > square:
         store(best, (slot, at), shifted(load(best, (slot, at - 1)), load(best, (slot, at))))
         at -= 1
-    lanes = load(best, (slot, at))
-    store(best, (slot, at), minimum(maximum(shifted(0.0, lanes), square), lanes))
+    store(best, (slot, at), _inserted(load(best, (slot, at)), square))
 
 
 @inlined
@@ -95,6 +101,37 @@ def _start(search: _Search, slot: int, found: Found, q: int) -> None:
 
 
 @inlined
+def _kth(search: _Search, slot: int) -> float:
+    return search.best[slot, (search.k - 1) // LANES, (search.k - 1) % LANES]
+
+
+@inlined
+def _rank(search: _Search, slot: int, block: int, mask: int) -> None:
+    """Enter the masked distances of the block among the best, once for each of a point's rows."""
+    k, seen = search.k, search.seen[slot]
+    while mask:
+        lane = first_lane(mask)
+        mask &= mask - 1
+        square, copies = search.block[0, lane], 1
+        if len(search.counts):  # testing a lone row would cost more than inserting it
+            copies = min(search.counts[block * LANES + lane], k) * (square < _kth(search, slot))
+        for _ in range(copies):
+            _insert(search.best, slot, square, seen)
+            seen += 1
+    search.seen[slot] = seen
+
+
+@inlined
+def _rank_in_registers(search: _Search, slot: int, mask: int) -> None:
+    """The same for few neighbours and no duplicates, where no step need wait for memory."""
+    best = load(search.best, (slot, 0))
+    while mask:
+        best = _inserted(best, search.block[0, first_lane(mask)])
+        mask &= mask - 1
+    store(search.best, (slot, 0), best)
+
+
+@inlined
 def _visit(
     tree: Tree, block: int, queries: Queries, q: int, search: _Search, slot: int, found: Found
 ) -> None:
@@ -104,19 +141,11 @@ def _visit(
     if not mask:
         return
     store(search.block, (0,), squares)
-    k, seen = search.k, search.seen[slot]
-    while mask:
-        lane = first_lane(mask)
-        mask &= mask - 1
-        square, copies = search.block[0, lane], 1
-        if len(search.counts):  # testing a lone row would cost more than inserting it
-            is_nearer = square < search.best[slot, (k - 1) // LANES, (k - 1) % LANES]
-            copies = min(search.counts[block * LANES + lane], k) * is_nearer
-        for _ in range(copies):
-            _insert(search.best, slot, square, seen)
-            seen += 1
-    search.seen[slot] = seen
-    found.kth[q] = search.best[slot, (k - 1) // LANES, (k - 1) % LANES]
+    if search.k <= LANES and not len(search.counts):
+        _rank_in_registers(search, slot, mask)
+    else:
+        _rank(search, slot, block, mask)
+    found.kth[q] = _kth(search, slot)
     distance = np.sqrt(found.kth[q])
     bound = min((distance + tie_margin(distance, queries.slack[q])) ** 2, FINITE)
     search.bounds[slot] = bound

@@ -16,6 +16,7 @@ from voisin.lazy import lazy
 from voisin.threads import N_THREADS, each, each_slice
 
 Result = TypeVar("Result")
+Use = Callable[[Ints, Queries, Found], Result]
 
 _FOUND_CELLS = 1 << 19  # neighbours that one thread holds at a time
 _SCREEN_TILE = 256  # queries that share one pass over the screen
@@ -78,33 +79,36 @@ class Index:
         each_slice(locate, len(homes), 16384)
         return np.argsort(homes)
 
-    def nearest(
-        self, queries: Queries, k: int, use: Callable[[Ints, Queries, Found], Result]
-    ) -> list[Result]:
+    def nearest(self, queries: Queries, k: int, use: Use[Result]) -> list[Result]:
         """Find neighbours a chunk at a time, and hand each chunk to `use` with its row numbers.
 
         A query whose ties overflow its chunk comes again in a later, wider one.
         """
-        screen = self.screen
-        pending = np.arange(len(queries.points)) if screen else self.nearby_order(queries)
-        width = 2 * k + 2 * LANES
-        results: list[Result] = []
+        order = np.arange(len(queries.points)) if self.screen else self.nearby_order(queries)
+        return self._nearest(queries, order, k, 2 * k + 2 * LANES, use)
 
-        def search(chunk: slice) -> tuple[Result, Ints]:
-            rows = pending[chunk]
-            batch, found = take_queries(queries, rows), _room(len(rows), width)
+    def _nearest(
+        self, queries: Queries, order: Ints, k: int, width: int, use: Use[Result]
+    ) -> list[Result]:
+        screen, overflowed = self.screen, []
+
+        def search(chunk: slice) -> Result:
+            rows = order[chunk]
+            batch = take_queries(queries, rows) if len(queries.points) > 1 else queries
+            found = _room(len(rows), width)
             if screen:
                 scan(self.tree, screen, self.counts, batch, k, found)
             else:
                 walk(self.tree, self.counts, batch, k, found)
-            return use(rows, batch, found), rows[found.sizes == OVERFLOW]
+            if len(again := rows[found.sizes == OVERFLOW]):
+                overflowed.append(again)
+            return use(rows, batch, found)
 
-        while len(pending):
-            size = min(_FOUND_CELLS // width + 1, self.chunk_size(len(pending)))
-            done = each_slice(search, len(pending), min(size, _SCREEN_TILE) if screen else size)
-            results += [result for result, _ in done]
-            pending = np.concatenate([overflowed for _, overflowed in done])
-            width *= 8
+        size = min(_FOUND_CELLS // width + 1, self.chunk_size(len(order)))
+        results = each_slice(search, len(order), min(size, _SCREEN_TILE) if screen else size)
+        if overflowed:
+            again = np.sort(np.concatenate(overflowed))  # in an order that no thread decides
+            results += self._nearest(queries, again, k, 8 * width, use)
         return results
 
     def chunk_size(self, n_queries: int) -> int:

@@ -10,6 +10,7 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders, UploadFile
 from starlette.formparsers import MultiPartParser
+from starlette.requests import ClientDisconnect
 
 from voisin_service.errors import InvalidRequest, TooLarge
 
@@ -24,9 +25,11 @@ MultiPartParser.spool_max_size = sys.maxsize
 async def body_of(request: Request) -> bytes:
     """`request.body()` would hold a large one twice, and stop the event loop to join its parts."""
     body = io.BytesIO()
-    async for part in request.stream():
-        body.write(part)
-    return body.getvalue()
+    while (message := await request.receive())["type"] == "http.request":
+        body.write(message.get("body", b""))
+        if not message.get("more_body"):
+            return body.getvalue()
+    raise ClientDisconnect
 
 
 async def table_bytes(request: Request) -> bytes:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Awaitable
-from contextlib import suppress
 
 from fastapi import Request, Response
 from pydantic import NonNegativeInt, TypeAdapter
@@ -10,6 +9,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from voisin_service.routes import inference, predictions
+from voisin_service.routes.bodies import body_of
 from voisin_service.routes.tensors import JSON_LENGTH
 from voisin_service.schemas.predictions import PredictQuery
 from voisin_service.tables import QUICK_BYTES
@@ -38,22 +38,24 @@ class Shortcut:
         match = _PATH.fullmatch(scope["path"]) if is_plain else None
         if match is None:
             return await self._app(scope, receive, send)
-        request = Request(scope, receive)
-        if not 0 < int(request.headers.get("content-length", 0)) <= QUICK_BYTES:
+        if not 0 < int(dict(scope["headers"]).get(b"content-length", 0)) <= QUICK_BYTES:
             return await self._app(scope, receive, send)
-        with suppress(ClientDisconnect):
-            await self._answer(request, match, await request.body(), send)
+        try:
+            body = await body_of(Request(scope, receive))
+        except ClientDisconnect:
+            return None
+        await self._answer(scope, match, body, send)
 
-    async def _answer(self, request: Request, path: re.Match[str], body: bytes, send: Send) -> None:
+    async def _answer(self, scope: Scope, path: re.Match[str], body: bytes, send: Send) -> None:
         async def replay() -> Message:
             return {"type": "http.request", "body": body}
 
         try:
-            response = await _call(request, path)
+            response = await _call(Request(scope, replay), path)
         except Exception:
-            return await self._app(request.scope, replay, send)
-        request.scope["route"] = _ROUTES[str(path.lastgroup)]
-        await response(request.scope, replay, send)
+            return await self._app(scope, replay, send)
+        scope["route"] = _ROUTES[str(path.lastgroup)]
+        await response(scope, replay, send)
 
 
 def _call(request: Request, path: re.Match[str]) -> Awaitable[Response]:

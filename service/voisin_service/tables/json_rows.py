@@ -169,8 +169,10 @@ def _from_lists(rows: list[list[Any]], expected: Expected | None) -> Columns:
             f"Row {number} has {len(rows[number])} values; send {len(names)}, "
             f"in the order {quote_all(names)}."
         )
-    cells, positions = list(chain.from_iterable(rows)), select_names(names, expected)
-    return {name: cells[position :: len(names)] for name, position in positions.items()}
+    if expected.keep:
+        check_present(names, expected, "The table")
+    cells = list(chain.from_iterable(rows))
+    return {name: cells[position :: len(names)] for position, name in enumerate(names)}
 
 
 def _from_records(records: list[dict[str, Any]], expected: Expected | None) -> Columns:
