@@ -20,6 +20,7 @@ from sklearn.neighbors import KNeighborsRegressor, RadiusNeighborsRegressor
 from statsmodels.nonparametric.kernel_regression import KernelReg
 from threadpoolctl import threadpool_limits
 
+import naive
 import voisin
 from voisin.arrays import Floats
 from voisin.threads import N_THREADS
@@ -115,6 +116,17 @@ def kernels() -> Rows:
         {"RadiusNeighborsRegressor": partial(radius.predict, queries)},
         lambda ours, theirs: close(ours[~np.isnan(theirs)], theirs[~np.isnan(theirs)]),
         10,
+    )
+    narrow = voisin.KernelRegressor(bandwidth=0.05).fit(X, y)
+    # Beyond seven bandwidths, all the rows together weigh less than 1e-16 of the nearest.
+    same_reach = voisin.KernelRegressor("epanechnikov", 7 * 0.05).fit(X, y)
+    exact = [naive.average(naive.kernel_weights(X, x, 0.05, "gaussian"), y) for x in queries[:50]]
+    yield race(
+        "Gaussian kernel, the same with h = 0.05",
+        partial(narrow.predict, queries),
+        {"Voisin's Epanechnikov, of the same reach": partial(same_reach.predict, queries)},
+        lambda ours, _: close(ours[:50], exact),
+        None,
     )
 
 

@@ -44,7 +44,7 @@ def race(
     ours: Work,
     peers: Mapping[str, Work],
     agree: Callable[[Any, Any], bool],
-    target: float,
+    target: float | None,
 ) -> list[str]:
     """A row of the table: our time against the fastest peer's, once the answers agree."""
     our_time, our_answer = best_time(ours)
@@ -55,7 +55,7 @@ def race(
             raise AssertionError(f"{name}: {peer} gives another answer.")
     fastest = min(times, key=times.__getitem__)
     ratio = times[fastest] / our_time
-    verdict = f"{target:g}×" + ("" if ratio >= target else ", missed")
+    verdict = "" if target is None else f"{target:g}×" + ("" if ratio >= target else ", missed")
     return [name, duration(our_time), fastest, duration(times[fastest]), f"{ratio:.1f}×", verdict]
 
 

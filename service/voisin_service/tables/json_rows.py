@@ -171,8 +171,8 @@ def _from_lists(rows: list[list[Any]], expected: Expected | None) -> Columns:
         )
     if expected.keep:
         check_present(names, expected, "The table")
-    cells = list(chain.from_iterable(rows))
-    return {name: cells[position :: len(names)] for position, name in enumerate(names)}
+    cells, starts = list(chain.from_iterable(rows)), {name: at for at, name in enumerate(names)}
+    return {name: cells[starts[name] :: len(names)] for name in expected.types if name in starts}
 
 
 def _from_records(records: list[dict[str, Any]], expected: Expected | None) -> Columns:
