@@ -19,6 +19,7 @@ from .workbook import WORKBOOK_START, read_workbook
 
 _NO_OPTIONS = ReadOptions()
 _MARKUP_START = re.compile(rb"\s*(<\?xml|<!doctype|<html|<table|```)", re.IGNORECASE)
+_COMMENTED_JSON = re.compile(rb'\s*+((//|#)[^\n]*+\s*+|/\*(?>[\s\S]*?\*/)\s*+)++(\[\s*+)?\{\s*+"')
 
 
 def read_table(
@@ -60,6 +61,8 @@ def _read_raw(
         return read_json(data, expected)
     if _MARKUP_START.match(data):
         raise TableError("The body is HTML, XML or a Markdown code fence; send the table alone.")
+    if _COMMENTED_JSON.match(data):
+        raise TableError("The JSON starts with a comment, which JSON does not allow; remove it.")
     try:
         return read_delimited(data, encoding, options, expected)
     except UnicodeDecodeError as error:
