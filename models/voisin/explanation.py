@@ -41,7 +41,8 @@ class Explanation(Result):
     prediction: Label
     """The same as predict gives."""
     probabilities: list[float] | None
-    """For a classification, in the order of the classes."""
+    """For a classification, in the order of the classes. A local line's are its rows' weights by
+    class, clipped at 0 and normalised again."""
     empty: bool
     """No training row is near. The fallback's weights are shown."""
     neighbors: list[Neighbor]

@@ -1,5 +1,6 @@
 """Rows as one float matrix: numbers, booleans and days as they are, and categories as codes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from voisin.threads import each_slice
 
 ColumnType = Literal["number", "boolean", "category", "datetime"]
 UNSEEN = -1
+_FORMULA_GUARD = re.compile(r"^'(?=\s*[-+=@])")  # CSV meant for spreadsheets writes -x as '-x
 _NO_RANGE = np.array([[np.inf], [-np.inf], [0.0]])
 
 
@@ -36,7 +38,7 @@ class Column:
         matches = defaultdict(list)
         for code, level in enumerate(self.levels):
             if level is not None:
-                matches[level.strip().casefold()].append(code)
+                matches[_loosely(level)].append(code)
         return {text: codes[0] for text, codes in matches.items() if len(codes) == 1}
 
     def with_levels_of(self, other: "Column") -> "Column":
@@ -50,8 +52,12 @@ class Column:
         """The level that a value matches: exactly, or else apart from case and outer spaces."""
         code = self._codes.get(text, UNSEEN)
         if code == UNSEEN and text is not None:
-            return self._loose_codes.get(text.strip().casefold(), UNSEEN)
+            return self._loose_codes.get(_loosely(text), UNSEEN)
         return code
+
+
+def _loosely(text: str) -> str:
+    return _FORMULA_GUARD.sub("", text.strip()).strip().casefold()
 
 
 @dataclass(frozen=True, eq=False)

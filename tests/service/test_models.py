@@ -1,3 +1,4 @@
+import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -256,3 +257,19 @@ def test_a_deleted_model_leaves_any_cache_before_that_grows(server, api):
         api.delete(f"/v1/models/{gone}").raise_for_status()
         catalog.get(new)
         assert {ref for ref, estimator in held.items() if estimator() is not None} == {kept}
+
+
+def test_an_alias_is_not_removed_through_another_version(api, name):
+    _, second = (api.fit(LINE, name=name) for _ in range(2))
+    api.put(f"/v1/models/{name}@2/aliases/live").raise_for_status()
+    assert second["id"] in refusal(
+        api.delete(f"/v1/models/{name}@1/aliases/live"), 404, "not_found"
+    )
+    assert api.model(f"{name}@live")["id"] == second["id"]
+
+
+def test_no_route_ignores_an_unknown_query_field(api):
+    for path, operations in answer(api.get("/openapi.json"))["paths"].items():
+        for method in operations if path.startswith(("/v1", "/v2/models")) else ():
+            response = api.request(method, re.sub(r"{\w+}", "x", path), params={"typo": 1}, json={})
+            assert "typo" in refusal(response, 422, "invalid_request"), (method, path)

@@ -165,3 +165,20 @@ def test_diagnostics_hold_the_curve_that_chose_the_setting(api, mass_model):
 def test_a_refusal_names_what_is_wrong(api, mass_model, route, change, params, code, words):
     columns = {name: values for name, values in (COLUMNS | change).items() if values}
     assert words in refusal(api.ask(mass_model, route, columns, **params), 422, code)
+
+
+def test_a_model_knows_its_categories_in_the_services_own_csv(api):
+    dataset = api.upload({"g": ["-", "A+", "-x", "@home"], "y": ["+", "-", "=", "-"]})
+    path = f"/v1/models/{api.fit(dataset)['id']}"
+    file = api.get(f"/v1/datasets/{dataset}/rows", headers={"accept": "text/csv"}).content
+    assert file == b"g,y\n-,+\nA+,-\n'-x,'=\n'@home,-\n"
+    result = answer(api.post(f"{path}/predict", content=file))
+    assert (result["predictions"], result["warnings"]) == (["+", "-", "=", "-"], [])
+    assert answer(api.post(f"{path}/risk", content=file))["zero_one"] == 0
+
+
+def test_an_arrow_stream_is_offered(api):
+    path = f"/v1/models/{api.fit(LINE)['id']}/predict"
+    headers = {"accept": "application/vnd.apache.arrow.stream"}
+    response = api.post(path, json={"rows": [[10]]}, headers=headers)
+    assert pl.read_ipc_stream(response.content)["prediction"].to_list() == [2.5]

@@ -7,6 +7,7 @@ from voisin_service.tables import (
     Concat,
     DatasetReference,
     Expected,
+    ReadOptions,
     TableError,
     read_ready,
     read_table,
@@ -20,6 +21,7 @@ from voisin_service.tables import (
         b'{"columns": {"a": [1, 2], "b": ["x", ""]}}',
         b' [{"a": 1, "b": "x"}, {"a": 2}]',
         b'{"a": 1, "b": "x"}\r\n\r\n{"a": "2", "b": null}\r\n',
+        b'{\n  "a": 1,\n  "b": "x"\n}\n{\n  "a": 2\n}\n',
         '[{"a": 1, "b": "x"}, {"a": 2}]'.encode("utf-8-sig"),
         '[{"a": 1, "b": "x"}, {"a": 2}]'.encode("utf-16"),
     ],
@@ -38,6 +40,9 @@ def test_every_form_gives_the_same_table(body):
         ('" a", "a"', [" a", "a"]),
         ('"a", 1, true, "b"', ["a", "1", "true", "b"]),
         ("18446744073709551615", ["18446744073709551615"]),
+        (f"{10**22 + 1}, {10**22 + 2}, null", [f"{10**22 + 1}", f"{10**22 + 2}", None]),
+        (f'"a", {10**22 + 1}', ["a", f"{10**22 + 1}"]),
+        ("1e22, 2.5", [1e22, 2.5]),
         ("true, null", [True, None]),
         ("null", [None]),
     ],
@@ -53,6 +58,12 @@ def test_a_single_line_of_json_lines_is_a_row():
 def test_references_are_handed_to_the_caller():
     assert read_table(b'{"dataset": "ds_1"}') == DatasetReference("ds_1")
     assert read_table(b'{"concat": ["ds_1", "ds_2"]}') == Concat(["ds_1", "ds_2"])
+
+
+@pytest.mark.parametrize("body", [b'{"dataset": "ds_1"}', b'{"concat": ["ds_1"]}'])
+def test_reading_options_are_not_ignored_for_a_reference(body):
+    with pytest.raises(TableError, match="'missing' cannot apply"):
+        read_table(body, ReadOptions(missing=["-999"]))
 
 
 @pytest.mark.parametrize(

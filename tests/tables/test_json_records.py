@@ -109,3 +109,10 @@ def test_one_odd_record(change, form, row, expected, monkeypatch):
 )
 def test_a_damaged_array(damage, monkeypatch):
     assert_both_parsers_agree(damage(FORMS["rows"](records())).encode(), None, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "lines", [b'{"x":1}{"x":2}\n', b'{\n  "x": 1,\n  "t": "aaaaaaaa"\n}\n', b'{"x":1},\n{"x":2}\n']
+)
+def test_records_that_are_not_one_to_a_line(lines, monkeypatch):
+    assert_both_parsers_agree(lines * 20_000, None, monkeypatch)

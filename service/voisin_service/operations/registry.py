@@ -9,7 +9,7 @@ from voisin import Estimator
 from voisin_service.errors import InUse, InvalidRequest, NotFound, NotReady, quote_all
 from voisin_service.operations import jobs
 from voisin_service.operations.resources import check_no_batch_uses, read_page
-from voisin_service.schemas.jobs import Status
+from voisin_service.schemas.jobs import UNFINISHED, Status
 from voisin_service.schemas.models import Model, ModelsQuery
 from voisin_service.schemas.pages import Page
 from voisin_service.storage import Store
@@ -36,7 +36,8 @@ def find(session: Session, ref: str) -> ModelRecord:
 def find_ready(session: Session, ref: str) -> ModelRecord:
     record = find(session, ref)
     if record.job.status != Status.READY:
-        reason = record.job.error or f"GET /v1/models/{record.id}?wait=30 follows its fit."
+        hint = f"GET /v1/models/{record.id}?wait=30 follows its fit."
+        reason = record.job.error or (hint if record.job.status in UNFINISHED else "Fit it again.")
         raise NotReady(f"The model {record.label} is {record.job.status}, not ready. {reason}")
     return record
 
@@ -109,6 +110,8 @@ def remove_alias(store: Store, ref: str, alias: str) -> None:
         record = session.get(AliasRecord, (model.name, alias)) if model.name else None
         if record is None:
             raise NotFound(f"{model.name or model.id} has no alias {alias!r}.")
+        if ref != model.name and record.model_id != model.id:
+            raise NotFound(f"The alias {alias!r} points at {record.model_id}, and not at {ref!r}.")
         session.delete(record)
 
 

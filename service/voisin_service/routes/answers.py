@@ -10,7 +10,8 @@ from fastapi import Response
 from voisin import Answer
 from voisin_service.operations.answer_tables import answer_table
 from voisin_service.operations.catalog import ServedModel
-from voisin_service.routes.formats import TableFormat, table_response
+from voisin_service.routes.formats import table_response
+from voisin_service.tables import TableFormat
 
 
 def prediction_response(

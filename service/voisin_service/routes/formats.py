@@ -1,21 +1,20 @@
 """The formats that a table can be answered in, chosen by `Accept`."""
 
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 from fastapi import Request, Response
 from python_multipart.multipart import parse_options_header
 
 from voisin_service.errors import NotAcceptable
-from voisin_service.tables import write_table
-
-TableFormat = Literal["csv", "parquet", "arrow"]
+from voisin_service.tables import TableFormat, write_table
 
 MEDIA_TYPES: dict[TableFormat, str] = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
     "arrow": "application/vnd.apache.arrow.file",
+    "arrow_stream": "application/vnd.apache.arrow.stream",
 }
 # None stands for JSON, whose shape is each route's own.
 OFFERS: dict[str, TableFormat | None] = {

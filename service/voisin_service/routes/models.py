@@ -112,7 +112,7 @@ def set_alias(ref: ModelRef, alias: Alias, store: StoreDep) -> Model:
 
 @_router.delete("/{ref}/aliases/{alias}", status_code=204, responses=problems(404))
 def remove_alias(ref: ModelRef, alias: Alias, store: StoreDep) -> None:
-    """Remove an alias from this model's name."""
+    """Remove an alias, by the model's bare name or by the version that it points at."""
     registry.remove_alias(store, ref, alias)
 
 

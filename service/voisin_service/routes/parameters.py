@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Path, Request
 
+from voisin_service.errors import InvalidRequest, quote_all
 from voisin_service.service import Service
 from voisin_service.storage import Store
 
@@ -15,6 +16,15 @@ def service_of(request: Request) -> Service:
 
 async def _store(request: Request) -> Store:
     return service_of(request).store
+
+
+async def refuse_stray_query(request: Request) -> None:
+    """A route that has a query refuses unknown fields itself; one that has none would not."""
+    if request.scope["query_string"] and not request.scope["route"].dependant.query_params:
+        raise InvalidRequest(
+            f"This route takes no query parameters, and got {quote_all(request.query_params)}; "
+            "/docs shows what it takes."
+        )
 
 
 StoreDep = Annotated[Store, Depends(_store)]

@@ -1,5 +1,6 @@
 """Errors as `application/problem+json` (RFC 9457)."""
 
+import logging
 from collections.abc import Mapping
 from functools import partial
 from http import HTTPStatus
@@ -12,9 +13,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 
-from voisin_service.errors import Code, FitFailed, ServiceError
+from voisin_service.errors import Code, DamagedFile, FitFailed, ServiceError
 from voisin_service.routes.faults import describe_faults
 from voisin_service.tables import TableError, TableTooLarge
+
+logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES = {
@@ -104,6 +107,9 @@ async def _answer(request: Request, error: Exception) -> Response:
     match error:
         case FitFailed():
             return answer(error.code, str(error), model=error.model_id)
+        case DamagedFile():
+            logger.error(str(error).partition(":")[0])  # the rest could quote its rows
+            return answer(error.code, str(error))
         case ServiceError():
             return answer(error.code, str(error))
         case TableError():

@@ -1,8 +1,8 @@
 """Which routes the service has, who may call them, and how the docs page introduces them."""
 
-from functools import partial
+from collections.abc import Callable
 
-from fastapi import Depends, FastAPI
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi.responses import RedirectResponse
 
 from voisin_service.routes import (
@@ -15,6 +15,7 @@ from voisin_service.routes import (
     transfer,
 )
 from voisin_service.routes.access import admin_only
+from voisin_service.routes.parameters import refuse_stray_query
 from voisin_service.routes.problems import problems
 
 DESCRIPTION = """\
@@ -41,7 +42,14 @@ TAGS = [
 
 
 def add_routes(app: FastAPI) -> None:
-    include = partial(app.include_router, prefix="/v1", responses=problems(401, 403, 422, 503))
+    def include(router: APIRouter, *guards: Callable[..., object], prefix: str = "/v1") -> None:
+        app.include_router(
+            router,
+            prefix=prefix,
+            dependencies=list(map(Depends, (*guards, refuse_stray_query))),
+            responses=problems(401, 403, 422, 503),
+        )
+
     # Routes are tried in order, so predict comes first.
     include(predictions.any_role_router)
     for router in (
@@ -51,7 +59,7 @@ def add_routes(app: FastAPI) -> None:
         reports.router,
         transfer.router,
     ):
-        include(router, dependencies=[Depends(admin_only)])
+        include(router, admin_only)
     include(models.any_role_router)
     include(inference.model_router, prefix="")
     app.include_router(inference.router)

@@ -24,7 +24,7 @@ _LENGTH: TypeAdapter[int | None] = TypeAdapter(NonNegativeInt | None)
 
 
 class Shortcut:
-    """Middleware that calls a route's function itself, so the route must have no dependencies.
+    """Middleware that calls a route's function itself, and so skips the route's dependencies.
 
     Routing, and finding each parameter absent, take longer than predicting a row. A prediction
     changes nothing, so one that fails goes the usual way too, and is refused there.

@@ -6,7 +6,7 @@ from .options import ReadAs, ReadOptions
 from .reader import conform, read_table
 from .ready_json import QUICK_BYTES, read_ready
 from .table import Concat, DatasetReference, Expected, Table
-from .writer import write_table
+from .writer import TableFormat, write_table
 
 __all__ = [
     "QUICK_BYTES",
@@ -17,6 +17,7 @@ __all__ = [
     "ReadOptions",
     "Table",
     "TableError",
+    "TableFormat",
     "TableTooLarge",
     "concat_tables",
     "conform",

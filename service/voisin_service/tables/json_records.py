@@ -5,6 +5,7 @@ turns down may still be a table, and `json_rows` then reads it or says what is w
 """
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -33,7 +34,7 @@ def read_records(data: bytes, expected: Expected | None) -> RawTable | None:
         frame = _read_array(data, start) if start else _read_lines(data)
     except pa.ArrowException:
         return None
-    if frame is None or _may_have_long_integers(frame):
+    if frame is None or may_have_long_integers(frame):
         return None
     if expected and _may_lack_fields(frame, data, expected, is_in_rows=bool(start and start[1])):
         return None
@@ -75,12 +76,12 @@ def _read_lines(lines: bytes | NDArray[np.uint8], is_indented: bool = False) -> 
     )
     options.unexpected_field_behavior = "error"
     table = json.read_json(buffer, json.ReadOptions(block_size=PART_BYTES), options)
-    return pl.DataFrame(table) if table.num_rows > 1 else None
+    return pl.DataFrame(table) if 1 < table.num_rows <= 1 + count_byte(lines, "\n") else None
 
 
-def _may_have_long_integers(frame: pl.DataFrame) -> bool:
-    """Past 63 bits, pyarrow rounds a whole number to a float, which would spoil an identifier."""
-    floats = [column for column in frame if column.dtype == pl.Float64 and column.count()]
+def may_have_long_integers(columns: Iterable[pl.Series]) -> bool:
+    """The quick parsers round a whole number past 63 bits, which would spoil an identifier."""
+    floats = [column for column in columns if column.dtype == pl.Float64 and column.count()]
     return not all(-(2**63) < column.min() <= column.max() < 2**63 for column in floats)  # type: ignore[operator]
 
 

@@ -12,8 +12,9 @@ from voisin import ColumnType
 from voisin_service.errors import quote, quote_all
 
 from . import limits
-from .errors import TableError, TableTooLarge
-from .json_records import read_records
+from .errors import TableError
+from .json_records import may_have_long_integers, read_records
+from .json_syntax import FORMS, parse, parse_exactly
 from .names import check_present, clean_name, select_names
 from .options import ReadAs
 from .table import Concat, DatasetReference, Expected, RawTable
@@ -23,8 +24,6 @@ JSON_START = re.compile(rb"\s*(\{|\[\s*+(?![A-Za-z_]))")
 
 Columns = dict[str, list[Any]]
 
-_AS_JSON, _AS_JSON_LINES = ReadAs(format="json"), ReadAs(format="jsonl")
-_FORMS = '{"rows": [{"a": 1, "b": 2}]}, {"columns": {"a": [1], "b": [2]}} or an array of records'
 _NATIVE: dict[frozenset[type], tuple[pl.DataType, ColumnType]] = {
     frozenset({int}): (pl.Int64(), "number"),
     frozenset({float}): (pl.Float64(), "number"),
@@ -46,9 +45,16 @@ _NULL = frozenset({type(None)})
 def read_json(data: bytes, expected: Expected | None) -> RawTable | DatasetReference | Concat:
     if records := read_records(data, expected):
         return records
-    document, read_as = _parse(data)
+    document, read_as = parse(data)
     if isinstance(document, dict) and (reference := _reference(document)):
         return reference
+    raw = _raw_table(document, read_as, expected)
+    if may_have_long_integers([*raw.columns, *raw.stored_numbers.values()]):
+        raw = _raw_table(parse_exactly(data, read_as), read_as, expected)
+    return raw
+
+
+def _raw_table(document: Any, read_as: ReadAs, expected: Expected | None) -> RawTable:
     raw = RawTable([], read_as)
     for name, values in _columns(document, expected).items():
         _add_column(raw, name, values, expected.types.get(name) if expected else None)
@@ -57,7 +63,7 @@ def read_json(data: bytes, expected: Expected | None) -> RawTable | DatasetRefer
 
 def typed_columns(data: bytes, expected: Expected) -> Columns | None:
     """The model's columns as lists, if they hold rows and none needs any more reading."""
-    document = _parse(data)[0] if JSON_START.match(data) else []
+    document = parse(data)[0] if JSON_START.match(data) else []
     if isinstance(document, dict) and _reference(document):
         return None
     columns = _columns(document, expected)
@@ -66,36 +72,6 @@ def typed_columns(data: bytes, expected: Expected) -> Columns | None:
         if not (values and _is_final(values, _native(values, wanted)[1], wanted)):
             return None
     return columns or None
-
-
-def _parse(data: bytes) -> tuple[Any, ReadAs]:
-    try:
-        return orjson.loads(data), _AS_JSON
-    except orjson.JSONDecodeError as error:
-        if "after document" not in error.msg:
-            raise _syntax_error(error, error.lineno) from error
-    records = []
-    for number, line in enumerate(data.splitlines(), 1):
-        try:
-            if line.strip():
-                records.append(orjson.loads(line))
-        except orjson.JSONDecodeError as error:
-            raise _syntax_error(error, number) from error
-    return records, _AS_JSON_LINES
-
-
-def _syntax_error(error: orjson.JSONDecodeError, line: int) -> TableError:
-    if "depth" in error.msg or "recursion" in error.msg:
-        return TableTooLarge(
-            f"The JSON is nested more than {limits.MAX_JSON_DEPTH} deep; send {_FORMS}."
-        )
-    if "UTF-8" in error.msg:
-        return TableError("The JSON is not UTF-8; save it so, or send its encoding.")
-    near = quote(error.doc[max(error.pos - 25, 0) : error.pos + 25])
-    return TableError(
-        f"The JSON is not valid at line {line}, column {error.colno}, near {near}: {error.msg}. "
-        "Numbers must be finite, and a missing one is null."
-    )
 
 
 def _reference(document: dict[str, Any]) -> DatasetReference | Concat | None:
@@ -122,13 +98,13 @@ def _columns(document: Any, expected: Expected | None) -> Columns:
         return _from_columns(document["columns"], expected)
     nested = [key for key, value in document.items() if isinstance(value, list | dict)]
     if nested and (expected is None or not expected.required <= document.keys() - nested):
-        raise TableError(f"The JSON object has the fields {quote_all(document)}; send {_FORMS}.")
+        raise TableError(f"The JSON object has the fields {quote_all(document)}; send {FORMS}.")
     return _from_rows([document], expected)  # JSON Lines with a single line
 
 
 def _from_columns(columns: Any, expected: Expected | None) -> Columns:
     if not isinstance(columns, dict):
-        raise TableError(f"columns must map each name to a list of values; send {_FORMS}.")
+        raise TableError(f"columns must map each name to a list of values; send {FORMS}.")
     lists = list(columns.values())
     positions = select_names([clean_name(key, at) for at, key in enumerate(columns)], expected)
     selected = {name: lists[position] for name, position in positions.items()}
@@ -146,7 +122,7 @@ def _from_columns(columns: Any, expected: Expected | None) -> Columns:
 
 def _from_rows(rows: Any, expected: Expected | None) -> Columns:
     if not isinstance(rows, list):
-        raise TableError(f"rows must be a list; send {_FORMS}.")
+        raise TableError(f"rows must be a list; send {FORMS}.")
     if not rows:
         return {}
     kind = list if isinstance(rows[0], list) else dict
@@ -161,7 +137,7 @@ def _from_rows(rows: Any, expected: Expected | None) -> Columns:
 
 def _from_lists(rows: list[list[Any]], expected: Expected | None) -> Columns:
     if expected is None:
-        raise TableError(f"Rows sent as lists do not name their columns; send {_FORMS}.")
+        raise TableError(f"Rows sent as lists do not name their columns; send {FORMS}.")
     names = expected.positional or tuple(expected.types)
     if set(map(len, rows)) != {len(names)}:
         number = next(at for at, row in enumerate(rows) if len(row) != len(names))
@@ -230,6 +206,9 @@ def _as_text(name: str, values: list[Any]) -> list[str | None]:
                 "a cell is a number, text, true, false or null."
             )
     return [
-        value if value is None or isinstance(value, str) else orjson.dumps(value).decode()
-        for value in values
+        value if value is None or isinstance(value, str) else _spelled(value) for value in values
     ]
+
+
+def _spelled(value: bool | int | float) -> str:
+    return str(value) if type(value) is int else orjson.dumps(value).decode()

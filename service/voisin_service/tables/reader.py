@@ -4,6 +4,8 @@ import re
 
 import polars as pl
 
+from voisin_service.errors import quote_all
+
 from . import limits
 from .columnar import ARROW_FILE_START, ARROW_STREAM_START, PARQUET_START, read_columnar
 from .columns import type_table
@@ -32,11 +34,18 @@ def read_table(
     options = options or _NO_OPTIONS
     try:
         raw = _read_raw(data, options, expected)
-        return _finish(raw, options, expected) if isinstance(raw, RawTable) else raw
+        if isinstance(raw, RawTable):
+            return _finish(raw, options, expected)
     except POLARS_ERRORS as error:
         raise TableError(
             f"The table cannot be read ({first_line(error)}); write it again, or send it as CSV."
         ) from error
+    if given := [name for name in ReadOptions.model_fields if getattr(options, name) is not None]:
+        raise TableError(
+            f"A stored dataset has been read already, so {quote_all(given)} cannot apply to it; "
+            "upload its file again with that, or leave it out."
+        )
+    return raw
 
 
 def conform(frame: pl.DataFrame, expected: Expected) -> pl.DataFrame:

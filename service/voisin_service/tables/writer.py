@@ -6,18 +6,21 @@ from typing import Literal
 
 import polars as pl
 
+TableFormat = Literal["csv", "parquet", "arrow", "arrow_stream"]
+
 _FORMULA = r"^(?:\s*[-+=@]|[\t\r])"
-_SIGNED_NUMBER = r"^[-+][0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?$"
+_SIGN_OR_NUMBER = r"^[-+](?:[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)?$"
 
 
-def write_table(frame: pl.DataFrame, format: Literal["csv", "parquet", "arrow"]) -> bytes:
+def write_table(frame: pl.DataFrame, format: TableFormat) -> bytes:
     """Give the bytes of a file. In CSV, text that a spreadsheet would run starts with a `'`."""
     buffer = io.BytesIO()
     if format == "parquet":
         frame.write_parquet(buffer)
-    elif format == "arrow":
+    elif format in ("arrow", "arrow_stream"):
+        write = frame.write_ipc if format == "arrow" else frame.write_ipc_stream
         # Older readers do not know the string views that polars prefers.
-        frame.write_ipc(buffer, compat_level=pl.CompatLevel.oldest())
+        write(buffer, compat_level=pl.CompatLevel.oldest())
     else:
         _write_csv(frame, buffer)
     return buffer.getvalue()
@@ -52,6 +55,6 @@ def _escape(column: pl.Series) -> pl.Series:
     if column.dtype != pl.String or not column.count():
         return column
     text = pl.first()
-    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGN_OR_NUMBER)
     escaped = pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)
     return column.to_frame().select(escaped).to_series()
