@@ -66,22 +66,42 @@ def models(api: Api) -> None:
     print_table(header, (row for n in (1000, 20_000) for row in measure(n)))
 
 
+def _read(data: bytes, theirs: Any) -> list[str]:
+    ours, peer = (best_time(partial(read, data), 0.5)[0] for read in (read_table, theirs))
+    return [duration(ours), f"{ours / peer:.1f}×"]
+
+
 def uploads(api: Api) -> None:
     def measure(label: str, frame: pl.DataFrame) -> Rows:
         for name, theirs in POLARS_READERS.items():
             data = WRITERS[name](frame[:20_000] if name == "xlsx" else frame)
-            ours, peer = (best_time(partial(read, data), 0.5)[0] for read in (read_table, theirs))
             upload = _time(partial(post, api, "/v1/datasets", data))
             yield [
                 f"{label}, {name}" + ", 20,000 rows" * (name == "xlsx"),
-                duration(ours),
-                f"{ours / peer:.1f}×",
+                *_read(data, theirs),
                 upload,
             ]
 
     tables = {"Mixed": houses(500_000), "Floats": pl.DataFrame(rows(500_000, 8)[0])}
     header = ["500,000 × 8", "Read", "Against polars' read", "Upload and store"]
     print_table(header, (row for table in tables.items() for row in measure(*table)))
+
+
+def csv_files(api: Api) -> None:
+    random, mixed = np.random.default_rng(3), houses(400_000)
+    days = pl.Series(random.integers(20_000, size=len(mixed))).cast(pl.Date)
+    files = {
+        "400,000 × 10, three digits": pl.DataFrame(random.integers(1000, size=(400_000, 10))),
+        "400,000 × 20, one digit": pl.DataFrame(random.integers(2, size=(400_000, 20))),
+        "5,000 × 500, five decimals": pl.DataFrame(random.normal(size=(5000, 500)).round(5)),
+        "Mixed, with accents": mixed.with_columns(pl.col("town").str.replace("town", "Créteil")),
+        "Mixed, with dates, which polars leaves as text": mixed.with_columns(day=days),
+        "Mixed, 5,000 rows": mixed[:5000],
+    }
+    bodies = {name: WRITERS["CSV"](frame) for name, frame in files.items()}
+    bodies["Mixed, text in quotes"] = mixed.write_csv(quote_style="non_numeric").encode()
+    header = ["Other CSV files", "Read", "Against polars' read"]
+    print_table(header, ([name, *_read(data, pl.read_csv)] for name, data in bodies.items()))
 
 
 def interfaces(api: Api) -> None:
@@ -159,7 +179,7 @@ def main(only: list[str]) -> None:
         seconds = timed(server.start)[0]
         try:
             print(f"\nThe service is ready in {duration(seconds)}.")
-            for group in (models, uploads, interfaces, shapes):
+            for group in (models, uploads, csv_files, interfaces, shapes):
                 if not only or group.__name__ in only:
                     group(server.api)
         finally:

@@ -1,7 +1,6 @@
 """Time and added memory at a usual size and at ten times that, each in a new process. For Linux."""
 
 import ctypes
-import re
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 from benchmarks.tables import METHODS, WRITERS, houses
-from benchmarks.timing import Work, duration, in_new_process, post, print_table, timed
+from benchmarks.timing import Work, duration, in_new_process, memory, post, print_table, timed
 
 import voisin
 from service.harness import Server, until
@@ -26,14 +25,10 @@ class Cost(NamedTuple):
 
 def cost(work: Work, pid: int | str = "self") -> Cost:
     """The memory is that of one run: the process's peak, less what it held before."""
-
-    def status(field: str) -> float:
-        return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
-
     ctypes.CDLL(None).malloc_trim(0)
     Path(f"/proc/{pid}/clear_refs").write_text("5")  # forgets the peak so far
-    before, seconds = status("VmRSS"), timed(work)[0]
-    megabytes = max(status("VmHWM") - before, 0) / 1024
+    before, seconds = memory("VmRSS", pid), timed(work)[0]
+    megabytes = max(memory("VmHWM", pid) - before, 0)
     return Cost(min(seconds, *(timed(work)[0] for _ in range(2))), megabytes)
 
 

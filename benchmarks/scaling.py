@@ -1,11 +1,10 @@
 """Time and peak memory of whole fits, validation included, each in a process of its own."""
 
-import resource
 from typing import Any
 
 import numpy as np
 import polars as pl
-from benchmarks.timing import duration, in_new_process, print_table, timed
+from benchmarks.timing import duration, in_new_process, memory, print_table, timed
 
 import voisin
 
@@ -32,7 +31,7 @@ def _fit(method: dict[str, Any], n_rows: int, n_features: int) -> list[str]:
     frame, recipe = pl.DataFrame(X).with_columns(y=y), voisin.Recipe(target="y", method=method)
     seconds, model = timed(lambda: voisin.plan(recipe, frame).run())
     predicting = timed(lambda: model.predict(frame[:1000]))[0]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    peak = memory("VmHWM")
     risk = model.risk_report().held_out.squared
     return [duration(seconds), duration(predicting), f"{peak:,.0f} MB", f"{risk:.2f}"]
 

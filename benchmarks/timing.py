@@ -1,9 +1,11 @@
 """Timing rivals side by side, and printing the results as Markdown."""
 
 import multiprocessing
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -32,6 +34,12 @@ def best_time(work: Work, seconds: float = 1.0) -> tuple[float, Any]:
 def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
+
+
+def memory(field: str, pid: int | str = "self") -> float:
+    """Megabytes by Linux's count: `VmRSS` now, or the peak `VmHWM`, which no child inherits."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
 
 
 def post(client: httpx.Client, path: str, body: bytes) -> None:

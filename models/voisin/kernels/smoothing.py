@@ -109,12 +109,14 @@ def _add_blocks(
 ) -> None:
     """Add to a query's sums the blocks that the mask picks, counting from `first`."""
     widest, values, remaining = len(window.rates) - 1, summands.values, mask
+    is_on_rim = mask != 2**TILE - 1  # otherwise few blocks are out of reach, and looking costs more
     while remaining:
         lane = first_lane(remaining)
         remaining &= remaining - 1
         squares = block_distances(tree, first + lane, queries, q)
         store(scratch, (SQUARES, lane), squares)
-        mask ^= ((squares <= window.limits[q, widest]) == 0) << lane
+        if is_on_rim:
+            mask ^= ((squares <= window.limits[q, widest]) == 0) << lane
     for b in range(widest, -1, -1):
         if b < widest:
             mask = _in_reach(scratch, mask, window.limits[q, b])

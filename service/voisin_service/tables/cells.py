@@ -33,7 +33,8 @@ def null_where(column: pl.Series, mask: pl.Series) -> pl.Series:
 
 def clean(text: pl.Series, markers: Sequence[str], is_padded: bool) -> pl.Series:
     """Null the empty cells and the client's `markers`, and give each accent one form."""
-    if not markers and text.str.contains(_CLEAN).all():
+    repeats = len(text) > 10_000 and text.head(1000).n_unique() < 500
+    if not markers and (text.unique() if repeats else text).str.contains(_CLEAN).all():
         return text
     trimmed = trim(text)
     text = null_where(trimmed if is_padded else text, trimmed.is_in(["", *markers]))

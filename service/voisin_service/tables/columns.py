@@ -19,7 +19,8 @@ from .table import Expected, RawTable, Table
 from .text_columns import Readings, Setting, read_plain, read_text
 
 _SETTINGS: tuple[Setting, ...] = ("decimal", "date_order")
-_ROWS_WORTH_THREADS = 50_000
+_CELLS_WORTH_THREADS = 400_000  # a smaller table must not wait in the pool behind a large one
+_POOL = ThreadPoolExecutor(pl.thread_pool_size(), "columns")  # its threads start when first used
 
 
 def type_table(
@@ -35,11 +36,8 @@ def type_table(
         return Table(pl.DataFrame(columns), raw.read_as)
     types = dict(expected.types) if expected else _asked_types(columns, options)
     typist = _Typist(raw, options, types, markers or [], keeps_others=expected is not None)
-    if len(columns[0]) < _ROWS_WORTH_THREADS:
-        results = list(map(typist.read, columns))
-    else:
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            results = list(pool.map(typist.read, columns))
+    is_large = len(columns[0]) * len(columns) >= _CELLS_WORTH_THREADS
+    results = list((_POOL.map if is_large else map)(typist.read, columns))
     typed, settings = _settle_all(results, options, raw.read_as, training)
     frame = pl.DataFrame(list(map(typist.without_marked_numbers, typed)))
     return Table(frame, raw.read_as.model_copy(update={**settings, "missing": markers}))

@@ -29,10 +29,10 @@ def iso_dates(text: pl.Series) -> pl.Series | None:
     if match is None or not text.str.contains(_ISO).all():
         return None
     if len(match[0]) == 10:
-        dates = text.str.to_date("%Y-%m-%d", strict=False)
+        dates = text.str.to_date("%Y-%m-%d", strict=False, cache=False)
     else:
         form = f"%Y-%m-%d{match[0][10]}%H:%M:%S%.f{'%#z' if match[1] else ''}"
-        dates = text.str.to_datetime(form, time_unit="us", strict=False)
+        dates = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
         dates = dates.to_physical().cast(pl.Datetime("us"))
     return dates if dates.null_count() == text.null_count() else None
 

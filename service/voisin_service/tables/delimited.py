@@ -11,7 +11,7 @@ import polars as pl
 from voisin_service.errors import quote
 
 from . import layout, limits
-from .counting import count_byte, count_in_cells
+from .counting import count_bytes, count_in_cells
 from .errors import POLARS_ERRORS, TableError
 from .options import ReadAs, ReadOptions
 from .separator import NO_SEPARATOR, check_not_spaced, find_separator, head_rows, split_lines
@@ -72,13 +72,13 @@ def _split_regular(
     data: bytes, separator: str, top: layout.Rows, width: int
 ) -> pl.DataFrame | None:
     """Split at polars' speed, or return None if the text has something that it would misread."""
-    has_padded_quotes = b'"' in data and f'{separator} "'.encode() in data
+    has_padded_quotes = b'"' in data and count_bytes(data, f'{separator} "') > 0
     if separator == " " or has_padded_quotes or _LONE_RETURN.search(data, 0, 1 << 20):
         return None
     start = _end_of_lines(data, sum(1 + "".join(row).count("\n") for row in top))
     # Short lines are padded to the full width, so a small file could ask for any amount of memory.
     if len(data) * width > limits.MAX_ROWS:
-        limits.check_shape(count_byte(data, "\n", start), width)
+        limits.check_shape(count_bytes(data, "\n", start), width)
     with suppress(*POLARS_ERRORS):
         body = pl.read_csv(
             data,
@@ -104,7 +104,7 @@ def _may_have_short_rows(body: pl.DataFrame, data: bytes, start: int, separator:
     """polars fills a short row with nulls; counting the separators shows whether it did."""
     if body.width == 1 or not body.to_series(-1).has_nulls():
         return False
-    n_separators = count_byte(data, separator, start)
+    n_separators = count_bytes(data, separator, start)
     if b'"' in data:
         n_separators -= count_in_cells(body, separator)
     tail = data[-4096:]

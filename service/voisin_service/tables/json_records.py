@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pyarrow import json
 
 from . import limits
-from .counting import PART_BYTES, count_byte, count_in_cells
+from .counting import PART_BYTES, count_bytes, count_in_cells
 from .names import clean_name
 from .options import ReadAs
 from .table import Expected, RawTable
@@ -66,7 +66,7 @@ def _read_lines(lines: bytes | NDArray[np.uint8], is_indented: bool = False) -> 
     is_flat = not any(pa.types.is_nested(field.type) for field in fields)
     has_clean_names = all(field.name == clean_name(field.name, 0) for field in fields)
     # An empty record is padded to the full width, so a small body could ask for any memory.
-    n_cells_at_most = count_byte(lines, "}") * len(fields)
+    n_cells_at_most = count_bytes(lines, "}") * len(fields)
     if not (fields and is_flat and has_clean_names and n_cells_at_most <= limits.MAX_CELLS):
         return None
     # pyarrow takes some texts for dates, and that is for the typing of columns to decide.
@@ -76,7 +76,7 @@ def _read_lines(lines: bytes | NDArray[np.uint8], is_indented: bool = False) -> 
     )
     options.unexpected_field_behavior = "error"
     table = json.read_json(buffer, json.ReadOptions(block_size=PART_BYTES), options)
-    return pl.DataFrame(table) if 1 < table.num_rows <= 1 + count_byte(lines, "\n") else None
+    return pl.DataFrame(table) if 1 < table.num_rows <= 1 + count_bytes(lines, "\n") else None
 
 
 def may_have_long_integers(columns: Iterable[pl.Series]) -> bool:
@@ -92,5 +92,5 @@ def _may_lack_fields(
     if not any(column.has_nulls() and expected.needs(column.name) for column in frame):
         return False
     in_names = frame.height * "".join(frame.columns).count(":")
-    n_fields = count_byte(data, ":") - is_in_rows - in_names - count_in_cells(frame, ":")
+    n_fields = count_bytes(data, ":") - is_in_rows - in_names - count_in_cells(frame, ":")
     return n_fields != frame.height * frame.width

@@ -53,7 +53,13 @@ def shows_decimal_point(text: pl.Series) -> bool:
 
 def has_codes(text: pl.Series) -> bool:
     """Whether some cell is digits that a number would not keep: 007, or a 20-digit id."""
-    suspects = text.filter(text.str.starts_with("0") | (text.str.len_bytes() >= 19))
+    lengths = text.str.len_bytes()
+    if not (has_several := lengths > 1).any():
+        return False
+    is_suspect = (has_several & (text < "1")) | (lengths >= 19)
+    if not is_suspect.any():
+        return False
+    suspects = text.filter(is_suspect)
     digits = suspects.filter(suspects.str.contains("^[0-9]{2,}$"))
     return digits.str.starts_with("0").any() or digits.cast(pl.Int64, strict=False).has_nulls()
 
