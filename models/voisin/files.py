@@ -41,7 +41,9 @@ def _rehearse(estimator: Estimator) -> None:
     results = estimator.description_, estimator.fitted_, estimator.diagnostics_
     for result in (*results, estimator.risk_report()):
         result.model_dump_json()
-    dumps(estimator, {**estimator.notes_})
+    archive.array_bytes(estimator.model_)  # walks it as saving it again would
+    if not isinstance(estimator.notes_, dict):
+        raise TypeError("its notes are not a JSON object")
 
 
 def save(estimator: Estimator, path: str | PathLike[str]) -> None:

@@ -54,11 +54,10 @@ class Contents:
         ids = self.distinct.find(points)
         (missed,) = np.nonzero(ids < 0)
         missed = missed[self._are_near(points[missed])]
-        content_at = np.argsort(self._index.point_of_row)
 
         def note(rows: Ints, _: Queries, found: Found) -> None:
             done = found.sizes > 0
-            ids[missed[rows[done]]] = content_at[found.points[done, 0]]
+            ids[missed[rows[done]]] = self._index.buckets.rows(found.points[done, 0])[0]
 
         self._index.nearest(Queries(points[missed], np.zeros(len(missed)), NO_TAGS), 1, note)
         return ids

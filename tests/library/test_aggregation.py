@@ -154,11 +154,15 @@ def noise(n=400):
     )
 
 
+def memory_of(rows, **recipe):
+    return voisin.plan(voisin.Recipe(target="y", method=ONE_NEIGHBOR, **recipe), rows).run()
+
+
 @pytest.mark.parametrize("nested", [False, True])
 @pytest.mark.parametrize("overlap", ["same", "shuffled part", "rounded"])
 def test_a_stored_model_gets_no_weight_for_memorising(overlap, nested):
     everything = noise(600)
-    stored = voisin.plan(voisin.Recipe(target="y", method=ONE_NEIGHBOR), everything[:400]).run()
+    stored = memory_of(everything[:400])
     if nested:
         stored = run(everything[:400], [{"kind": "model", "model": "inner"}], {"inner": stored})
     rows = everything[200:].sample(fraction=1, shuffle=True, seed=0).select("y", "c", "x")
@@ -175,7 +179,7 @@ def test_a_stored_model_gets_no_weight_for_memorising(overlap, nested):
 
 def test_a_stored_model_forgets_the_validation_dataset():
     rows = noise()
-    stored = voisin.plan(voisin.Recipe(target="y", method=ONE_NEIGHBOR), rows).run()
+    stored = memory_of(rows)
     method = {"kind": "aggregate", "dictionary": [{"kind": "model", "model": "m"}]}
     recipe = voisin.Recipe(
         target="y", method=method, validation={"kind": "dataset", "dataset": "d"}
@@ -230,10 +234,6 @@ def test_progress_moves_by_member_and_by_fold():
     assert shares == sorted(shares)
     assert len(set(shares)) >= 2 * 4 * 6
     assert shares[-1] == pytest.approx(1)
-
-
-def memory_of(rows, **recipe):
-    return voisin.plan(voisin.Recipe(target="y", method=ONE_NEIGHBOR, **recipe), rows).run()
 
 
 def with_a_constant(rows, stored, **recipe):

@@ -100,7 +100,7 @@ def test_thousands_of_levels_stay_one_column():
     assert len(voisin.dumps(model)) < 2_000_000
 
 
-@pytest.mark.parametrize("copies", [1, 40])
+@pytest.mark.parametrize("copies", [1, 40, 600])  # a long column is matched by polars
 def test_how_categories_match_and_what_is_pointed_out(copies):
     train = {"c": ["Aix", "ox", "OX", "NA"], "x": [0, 1, 2, 3]}
     model = voisin.PartitionRegressor(cell_width=100).fit(train, [1, 2, 3, 10])

@@ -169,16 +169,15 @@ def test_a_refusal_names_what_is_wrong(api, mass_model, route, change, params, c
 
 def test_a_model_knows_its_categories_in_the_services_own_csv(api):
     dataset = api.upload({"g": ["-", "A+", "-x", "@home"], "y": ["+", "-", "=", "-"]})
-    path = f"/v1/models/{api.fit(dataset)['id']}"
+    model = api.fit(dataset)
     file = api.get(f"/v1/datasets/{dataset}/rows", headers={"accept": "text/csv"}).content
     assert file == b"g,y\n-,+\nA+,-\n'-x,'=\n'@home,-\n"
-    result = answer(api.post(f"{path}/predict", content=file))
+    result = answer(api.post(path(model), content=file))
     assert (result["predictions"], result["warnings"]) == (["+", "-", "=", "-"], [])
-    assert answer(api.post(f"{path}/risk", content=file))["zero_one"] == 0
+    assert answer(api.post(path(model, "risk"), content=file))["zero_one"] == 0
 
 
 def test_an_arrow_stream_is_offered(api):
-    path = f"/v1/models/{api.fit(LINE)['id']}/predict"
     headers = {"accept": "application/vnd.apache.arrow.stream"}
-    response = api.post(path, json={"rows": [[10]]}, headers=headers)
+    response = api.post(path(api.fit(LINE)), json={"rows": [[10]]}, headers=headers)
     assert pl.read_ipc_stream(response.content)["prediction"].to_list() == [2.5]

@@ -45,13 +45,12 @@ class Linear(DesignLearner):
         self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
     ) -> Scorer:
         splines = self._splines(matrix)
-        rows = np.arange(len(y))
         if len(splines.columns):
             rows = sample.some_rows(max(20_000, _SPLINE_CELLS // len(splines.columns)))
             if sample.classes:  # a class must not go missing
                 rows = np.union1d(rows, np.unique(y, return_index=True)[1])
-            matrix, y = matrix[rows], y[rows]
-        basis, weights = splines.basis(matrix), None if weights is None else weights[rows]
+            matrix, y, weights = matrix[rows], y[rows], None if weights is None else weights[rows]
+        basis = splines.basis(matrix)
         if sample.classes:
             alpha = matrix.shape[1] ** 0.5 / 2 if self.alpha == "auto" else self.alpha
             model = _logistic(basis, y, weights, alpha, sample.n_targets)

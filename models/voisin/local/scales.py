@@ -91,9 +91,9 @@ def _finest_detail(values: Floats, sample: Sample) -> float:
     n_rows = len(values)
     if n_rows < 64:
         return 0.0
-    scores = (sample.targets - sample.mean)[np.argsort(values, kind="stable")] / sample.spread
+    order = np.argsort(values, kind="stable")
+    ordered, scores = values[order], (sample.targets - sample.mean)[order] / sample.spread
     running = np.vstack([np.zeros(sample.n_targets), scores.cumsum(axis=0)])
-    ordered = np.sort(values)
 
     def explained(n_bins: int) -> float:
         """The share of the variance that quantile bins explain, less a price for each bin."""

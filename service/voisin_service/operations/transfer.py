@@ -27,7 +27,8 @@ def import_model(store: Store, data: bytes, name: str | None, key: str | None) -
     with refusals():
         estimator = voisin.loads(data, thorough=True)
         origin = _origin_of(estimator)
-    record, stored = _ready_record(estimator, origin.request, name), _with_origin(estimator, origin)
+        record = _ready_record(estimator, origin.request, name)
+        stored = _with_origin(estimator, origin)
     assert record.file is not None
     with store.files.adding(record.file, stored), store.database.writing() as session:
         if earlier := idempotency.earlier(session, ModelRecord):
