@@ -5,7 +5,7 @@ import json
 import pytest
 from polars.testing import assert_frame_equal
 
-from voisin_service.tables import Expected, TableError, json_records, read_table
+from voisin_service.tables import Expected, TableError, json_records, limits, read_table
 
 N_ROWS = 8000
 FORMS = {
@@ -59,6 +59,21 @@ def test_usual_records_make_no_python_objects(form, expected, monkeypatch):
     data = FORMS[form](records()).encode()
     assert len(json_records.read_records(data, expected).columns[0]) == N_ROWS
     assert_both_parsers_agree(data, expected, monkeypatch)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_fields_that_widen_or_appear_late_make_no_python_objects(form, monkeypatch):
+    rows = records()
+    rows[3000]["n"], rows[5000]["nothing"], rows[-1]["late"] = 0.5, "2024-01-01", True
+    data = FORMS[form](rows).encode()
+    assert json_records.read_records(data, None).columns[-1].to_list()[-2:] == [None, True]
+    assert_both_parsers_agree(data, None, monkeypatch)
+
+
+def test_late_fields_cannot_pad_a_table_past_the_limit(monkeypatch):
+    rows = [{f"x{i // 2000}": 1.0, "text": "a" * 30} for i in range(N_ROWS)]
+    monkeypatch.setattr(limits, "MAX_CELLS", 4 * N_ROWS)
+    assert json_records.read_records(FORMS["lines"](rows).encode(), None) is None
 
 
 @pytest.mark.parametrize("expected", [None, MODEL])

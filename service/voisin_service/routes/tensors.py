@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from voisin_service.errors import InvalidRequest, quote
 from voisin_service.routes.answers import to_json
 from voisin_service.schemas.inference import Datatype, InferenceRequest, Tensor
+from voisin_service.tables import CellArray, parse_around_arrays
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 _LENGTH = struct.Struct("<I")
@@ -51,7 +52,9 @@ def read_request(body: bytes, json_length: int | None) -> tuple[InferenceRequest
     """The request, and the values of each of its inputs, row by row."""
     stream = io.BytesIO(body)
     try:
-        request = InferenceRequest.model_validate(orjson.loads(stream.read(json_length)))
+        header = stream.read(json_length)
+        message, parsed = _parse_large(header) or (orjson.loads(header), {})
+        request = InferenceRequest.model_validate(message)
     except orjson.JSONDecodeError as error:
         raise InvalidRequest(
             f"The body is not JSON: {error}. Send it uncompressed, and if tensors follow the JSON "
@@ -60,7 +63,7 @@ def read_request(body: bytes, json_length: int | None) -> tuple[InferenceRequest
     except ValidationError as error:
         faults = [fault | {"loc": ("body", *fault["loc"])} for fault in error.errors()]
         raise RequestValidationError(faults) from error
-    values = [_values(tensor, stream) for tensor in request.inputs]
+    values = [_values(tensor, parsed.get(at), stream) for at, tensor in enumerate(request.inputs)]
     if spare := len(body) - stream.tell():
         raise InvalidRequest(f"{spare} bytes after the JSON belong to no input's binary_data_size.")
     return request, values
@@ -93,11 +96,34 @@ def datatype_of(array: NDArray[Any]) -> Datatype:
     return _ANSWERED.get(array.dtype.kind, "BYTES")
 
 
-def _values(tensor: Tensor, stream: io.BytesIO) -> pl.Series:
+def _parse_large(header: bytes) -> tuple[Any, dict[int, pl.Series]] | None:
+    """The message with empty `data`, and each input's values; or None, to parse it as lists."""
+    try:
+        message, parsed = parse_around_arrays(header, "data"), {}
+        for at, tensor in enumerate(message["inputs"]):
+            if "data" in tensor and isinstance(tensor["data"], CellArray):
+                parsed[at] = _as_datatype(tensor["data"].flat(), tensor["datatype"])
+                tensor["data"] = []
+    except (ValueError, TypeError, LookupError):
+        return None
+    return message, parsed
+
+
+def _as_datatype(values: pl.Series, datatype: Datatype) -> pl.Series:
+    dtype, allowed = _KINDS[_DTYPES[datatype].kind]
+    if values.dtype.to_python() not in allowed | {type(None)}:
+        raise TypeError
+    try:
+        return values.cast(dtype)
+    except pl.exceptions.InvalidOperationError as error:
+        raise ValueError from error
+
+
+def _values(tensor: Tensor, parsed: pl.Series | None, stream: io.BytesIO) -> pl.Series:
     size = tensor.parameters.binary_data_size if tensor.parameters else None
     try:
         if tensor.data is not None and size is None:
-            values = _from_list(tensor.data, tensor.datatype)
+            values = _from_list(tensor.data, tensor.datatype) if parsed is None else parsed
         elif tensor.data is None and size is not None:
             values = _from_bytes(_exactly(size, stream), tensor.datatype)
         else:

@@ -2,6 +2,7 @@
 
 from .concat import concat_tables
 from .errors import TableError, TableTooLarge
+from .json_cells import CellArray, parse_around_arrays
 from .options import ReadAs, ReadOptions
 from .reader import conform, read_table
 from .ready_json import QUICK_BYTES, read_ready
@@ -10,6 +11,7 @@ from .writer import TableFormat, write_table
 
 __all__ = [
     "QUICK_BYTES",
+    "CellArray",
     "Concat",
     "DatasetReference",
     "Expected",
@@ -21,6 +23,7 @@ __all__ = [
     "TableTooLarge",
     "concat_tables",
     "conform",
+    "parse_around_arrays",
     "read_ready",
     "read_table",
     "write_table",

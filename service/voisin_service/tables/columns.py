@@ -1,6 +1,5 @@
 """Types every column of a table, whatever format it came in."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import polars as pl
@@ -17,10 +16,9 @@ from .options import ReadAs, ReadOptions
 from .stored_columns import as_text, copy_as_written, simplify
 from .table import Expected, RawTable, Table
 from .text_columns import Readings, Setting, read_plain, read_text
+from .threads import each_column
 
 _SETTINGS: tuple[Setting, ...] = ("decimal", "date_order")
-_CELLS_WORTH_THREADS = 400_000  # a smaller table must not wait in the pool behind a large one
-_POOL = ThreadPoolExecutor(pl.thread_pool_size(), "columns")  # its threads start when first used
 
 
 def type_table(
@@ -36,8 +34,7 @@ def type_table(
         return Table(pl.DataFrame(columns), raw.read_as)
     types = dict(expected.types) if expected else _asked_types(columns, options)
     typist = _Typist(raw, options, types, markers or [], keeps_others=expected is not None)
-    is_large = len(columns[0]) * len(columns) >= _CELLS_WORTH_THREADS
-    results = list((_POOL.map if is_large else map)(typist.read, columns))
+    results = each_column(typist.read, columns, len(columns[0]))
     typed, settings = _settle_all(results, options, raw.read_as, training)
     frame = pl.DataFrame(list(map(typist.without_marked_numbers, typed)))
     return Table(frame, raw.read_as.model_copy(update={**settings, "missing": markers}))

@@ -1,7 +1,7 @@
 """Reads many JSON records on every core, with no Python object for each cell.
 
-pyarrow's reader is strict: each field keeps the type that the first records show. A body that it
-turns down may still be a table, and `json_rows` then reads it or says what is wrong.
+pyarrow's reader is strict: each field holds numbers, booleans or texts, and never a mixture. A
+body that it turns down may still be a table, and `json_rows` then reads it or says what is wrong.
 """
 
 import re
@@ -21,7 +21,9 @@ from .table import Expected, RawTable
 
 LEAST_BYTES = 1 << 18  # a smaller body is read as quickly into Python objects
 _HEAD_BYTES = 1 << 16  # the records that give the types
+_BLOCK_BYTES_PER_FIELD = 1 << 13  # each block has a cost for each field
 _ARRAY_START = re.compile(rb'\s*(\{\s*"rows"\s*:\s*)?\[\s*(?=\{)')
+_BETWEEN_LINES = re.compile(rb"\}\r?\n(?=\s*\{)")
 _ARRAY_END = re.compile(rb"(?<=\})\s*\]\s*(\}\s*)?\Z")
 
 
@@ -59,24 +61,42 @@ def _read_array(data: bytes, start: re.Match[bytes]) -> pl.DataFrame | None:
 
 
 def _read_lines(lines: bytes | NDArray[np.uint8], is_indented: bool = False) -> pl.DataFrame | None:
-    buffer = pa.py_buffer(lines)
+    # An empty record is padded to the full width, so a small body could ask for any memory.
+    most_fields = limits.MAX_CELLS // max(count_bytes(lines, "}"), 1)
+    table = _read_part(pa.py_buffer(lines), is_indented, most_fields)
+    return pl.DataFrame(table) if 1 < table.num_rows <= 1 + count_bytes(lines, "\n") else None
+
+
+def _read_part(lines: pa.Buffer, is_indented: bool, most_fields: int) -> pa.Table:
+    """Read with the types of the first records, and in halves if later ones need wider types."""
     options = json.ParseOptions(newlines_in_values=is_indented)
-    with json.open_json(buffer, json.ReadOptions(False, _HEAD_BYTES), options) as head:
-        fields = list(head.schema)
+    with json.open_json(lines, json.ReadOptions(False, _HEAD_BYTES), options) as head:
+        options.explicit_schema = _schema([head.schema], most_fields)
+    options.unexpected_field_behavior = "error"
+    block_size = max(PART_BYTES, _BLOCK_BYTES_PER_FIELD * len(options.explicit_schema))
+    try:
+        return json.read_json(lines, json.ReadOptions(block_size=block_size), options)
+    except pa.ArrowInvalid:
+        cut = _BETWEEN_LINES.search(memoryview(lines), len(lines) // 2)
+        if cut is None or len(lines) < _HEAD_BYTES:
+            raise
+    halves = lines[: cut.end()], lines[cut.end() :]
+    tables = [_read_part(half, is_indented, most_fields) for half in halves]
+    _schema([table.schema for table in tables], most_fields)
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
+def _schema(schemas: list[pa.Schema], most_fields: int) -> pa.Schema:
+    fields = pa.unify_schemas(schemas, promote_options="permissive")
     is_flat = not any(pa.types.is_nested(field.type) for field in fields)
     has_clean_names = all(field.name == clean_name(field.name, 0) for field in fields)
-    # An empty record is padded to the full width, so a small body could ask for any memory.
-    n_cells_at_most = count_bytes(lines, "}") * len(fields)
-    if not (fields and is_flat and has_clean_names and n_cells_at_most <= limits.MAX_CELLS):
-        return None
+    if not (is_flat and has_clean_names and 0 < len(fields) <= most_fields):
+        raise pa.ArrowInvalid("the records are not plain rows")
     # pyarrow takes some texts for dates, and that is for the typing of columns to decide.
-    options.explicit_schema = pa.schema(
+    return pa.schema(
         field.with_type(pa.string()) if pa.types.is_temporal(field.type) else field
         for field in fields
     )
-    options.unexpected_field_behavior = "error"
-    table = json.read_json(buffer, json.ReadOptions(block_size=PART_BYTES), options)
-    return pl.DataFrame(table) if 1 < table.num_rows <= 1 + count_bytes(lines, "\n") else None
 
 
 def may_have_long_integers(columns: Iterable[pl.Series]) -> bool:

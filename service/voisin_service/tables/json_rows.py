@@ -13,9 +13,10 @@ from voisin_service.errors import quote, quote_all
 
 from . import limits
 from .errors import TableError
+from .json_arrays import read_arrays
 from .json_records import may_have_long_integers, read_records
 from .json_syntax import FORMS, parse, parse_exactly
-from .names import check_present, clean_name, select_names
+from .names import check_present, clean_name, positions_in_lists, select_fields, select_names
 from .options import ReadAs
 from .table import Concat, DatasetReference, Expected, RawTable
 
@@ -43,8 +44,8 @@ _NULL = frozenset({type(None)})
 
 
 def read_json(data: bytes, expected: Expected | None) -> RawTable | DatasetReference | Concat:
-    if records := read_records(data, expected):
-        return records
+    if large := read_records(data, expected) or read_arrays(data, expected):
+        return large
     document, read_as = parse(data)
     if isinstance(document, dict) and (reference := _reference(document)):
         return reference
@@ -105,9 +106,7 @@ def _columns(document: Any, expected: Expected | None) -> Columns:
 def _from_columns(columns: Any, expected: Expected | None) -> Columns:
     if not isinstance(columns, dict):
         raise TableError(f"columns must map each name to a list of values; send {FORMS}.")
-    lists = list(columns.values())
-    positions = select_names([clean_name(key, at) for at, key in enumerate(columns)], expected)
-    selected = {name: lists[position] for name, position in positions.items()}
+    selected = select_fields(columns, expected)
     first = next(iter(selected), "")
     for name, values in selected.items():
         if not isinstance(values, list):
@@ -138,17 +137,15 @@ def _from_rows(rows: Any, expected: Expected | None) -> Columns:
 def _from_lists(rows: list[list[Any]], expected: Expected | None) -> Columns:
     if expected is None:
         raise TableError(f"Rows sent as lists do not name their columns; send {FORMS}.")
-    names = expected.positional or tuple(expected.types)
+    names = expected.in_lists
     if set(map(len, rows)) != {len(names)}:
         number = next(at for at, row in enumerate(rows) if len(row) != len(names))
         raise TableError(
             f"Row {number} has {len(rows[number])} values; send {len(names)}, "
             f"in the order {quote_all(names)}."
         )
-    if expected.keep:
-        check_present(names, expected, "The table")
-    cells, starts = list(chain.from_iterable(rows)), {name: at for at, name in enumerate(names)}
-    return {name: cells[starts[name] :: len(names)] for name in expected.types if name in starts}
+    cells = list(chain.from_iterable(rows))
+    return {name: cells[at :: len(names)] for name, at in positions_in_lists(expected).items()}
 
 
 def _from_records(records: list[dict[str, Any]], expected: Expected | None) -> Columns:

@@ -2,13 +2,16 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
+from typing import TypeVar
 
 from voisin_service.errors import quote, quote_all
 
 from .errors import TableError
 from .table import Expected
+
+Value = TypeVar("Value")
 
 
 def clean_name(name: str, position: int) -> str:
@@ -30,6 +33,21 @@ def select_names(names: Sequence[str], expected: Expected | None) -> dict[str, i
             if count > 1 and name in positions:
                 raise TableError(f"{count} columns are named {quote(name)}; rename all but one.")
     return positions
+
+
+def select_fields(fields: Mapping[str, Value], expected: Expected | None) -> dict[str, Value]:
+    """The values of the columns to read, under their clean names."""
+    values = list(fields.values())
+    positions = select_names([clean_name(key, at) for at, key in enumerate(fields)], expected)
+    return {name: values[position] for name, position in positions.items()}
+
+
+def positions_in_lists(expected: Expected) -> dict[str, int]:
+    """Give the position of each column to read, in rows that are sent as lists."""
+    positions = {name: at for at, name in enumerate(expected.in_lists)}
+    if expected.keep:
+        check_present(positions, expected, "The table")
+    return {name: positions[name] for name in expected.types if name in positions}
 
 
 def check_present(names: Collection[str], expected: Expected, holder: str) -> None:

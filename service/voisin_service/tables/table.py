@@ -30,6 +30,11 @@ class Expected:
         return list(dict.fromkeys((*self.types, *self.keep)))
 
     @property
+    def in_lists(self) -> tuple[str, ...]:
+        """The names of the values in a row that is sent as a list."""
+        return self.positional or tuple(self.types)
+
+    @property
     def has_markers(self) -> bool:
         """Whether training named values that mean a missing cell."""
         return bool(self.read_as and self.read_as.missing)
