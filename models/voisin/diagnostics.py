@@ -89,7 +89,7 @@ def feature_scales(predictor: LocalPredictor) -> list[FeatureScale]:
 def measure_weights(predictor: LocalPredictor, table: Table) -> Floats:
     """For each row: its weights' sum of squares, mean distance, count and cell diameter."""
     measures = np.full((len(table), 4), np.nan)
-    for i, (rows, weights, distances) in enumerate(predictor.neighborhoods(table)):
+    for i, (rows, weights, distances, _) in enumerate(predictor.neighborhoods(table)):
         measures[i, 2] = len(rows)
         if len(rows):
             sizes = np.abs(weights).clip(max=1e100)

@@ -7,6 +7,7 @@ import numpy as np
 from voisin.aggregation.combination import Combination
 from voisin.aggregation.member import Single
 from voisin.arrays import Floats, Ints
+from voisin.kernels.weights import merge_rows
 from voisin.local.base import LocalPredictor
 from voisin.predictor import NO_ROWS, Fit, Neighborhood, Predictor
 from voisin.risk import choose_classes
@@ -70,9 +71,9 @@ def explain(fit: Fit, table: Table, top: int, row_numbers: Ints | None) -> list[
     sample = fit.sample
     values, empty = fit.predictor.estimate(table)
     empty_rows, members = set(empty.tolist()), _member_predictions(fit.predictor, table, sample)
-    shown, heaviest = _shown(values, sample), _heaviest_rows(fit.predictor, table, top)
+    shown, heaviest = _shown(values, sample), _heaviest_rows(fit, table, top)
     explanations = []
-    for i, ((label, probabilities), (near, other)) in enumerate(zip(shown, heaviest, strict=True)):
+    for i, ((label, probabilities), near) in enumerate(zip(shown, heaviest, strict=True)):
         rest = None if sample.classes else values[i, 0] - near.weights @ sample.y[near.rows]
         explanations.append(
             Explanation(
@@ -80,7 +81,7 @@ def explain(fit: Fit, table: Table, top: int, row_numbers: Ints | None) -> list[
                 probabilities=probabilities,
                 empty=i in empty_rows,
                 neighbors=_neighbors(near, sample, row_numbers),
-                other_weight=other,
+                other_weight=near.other_weight,
                 other_contribution=rest,
                 members=members and members[i],
             )
@@ -127,33 +128,36 @@ def _member_predictions(
     return by_row
 
 
-def _heaviest_rows(
-    predictor: Predictor, table: Table, top: int
-) -> Iterator[tuple[Neighborhood, float]]:
-    """For each query, the heaviest rows of all the local members, and the weight left over."""
+def _heaviest_rows(fit: Fit, table: Table, top: int) -> Iterator[Neighborhood]:
+    """For each query, the heaviest rows of all the local members."""
+    predictor = fit.predictor
     local = [(weight, member) for _, weight, member in local_members(predictor)]
     not_local = 0.0
     if isinstance(predictor, Combination):
         not_local = sum(part.weights.sum() for part in predictor.parts) - sum(w for w, _ in local)
-    streams = [(weight, member.neighborhoods_or_fallback(table)) for weight, member in local]
+    # A row that is light in each of several members may still be heavy in their sum.
+    needed = top if len(local) == 1 else 0
+    streams = [(w, member.neighborhoods_or_fallback(table, needed)) for w, member in local]
     for _ in range(len(table)):
-        rows, weights, distances = _merged([(weight, next(near)) for weight, near in streams])
+        members = [(w, next(near)) for w, near in streams]
+        rows, weights, distances, other = _merged(members, len(fit.sample))
         sizes = np.abs(weights)
         least = np.partition(sizes, -top)[-top] if len(sizes) > top else 0.0
         (heavy,) = (sizes >= least).nonzero()
         listed = heavy[np.lexsort((rows[heavy], distances[heavy], -sizes[heavy]))[:top]]
-        near = Neighborhood(rows[listed], weights[listed], distances[listed])
+        shown = rows[listed], weights[listed], distances[listed]
         weights[listed] = 0.0
-        yield near, float(not_local + weights.sum())
+        yield Neighborhood(*shown, float(not_local + other + weights.sum()))
 
 
-def _merged(members: list[tuple[float, Neighborhood]]) -> Neighborhood:
+def _merged(members: list[tuple[float, Neighborhood]], n_rows: int) -> Neighborhood:
     """Each row once, with its summed weight, at its distance for the member that weighs it most."""
-    parts = [Neighborhood(near.rows, near.weights * w, near.distances) for w, near in members]
+    parts = [
+        Neighborhood(near.rows, near.weights * w, near.distances, near.other_weight * w)
+        for w, near in members
+    ]
     if len(parts) < 2:
         return parts[0] if parts else Neighborhood(NO_ROWS, np.zeros(0), np.zeros(0))
-    rows, weights, distances = map(np.concatenate, zip(*parts, strict=True))
-    heaviest = np.argsort(-np.abs(weights))
-    rows, first, copy_of = np.unique(rows[heaviest], return_index=True, return_inverse=True)
-    sums = np.bincount(copy_of, weights[heaviest]).astype(np.float64)
-    return Neighborhood(rows, sums, distances[heaviest][first])
+    rows, weights, distances = map(np.concatenate, zip(*(part[:3] for part in parts), strict=True))
+    size = merge_rows(rows, weights, distances, np.empty(n_rows, np.int64))
+    return Neighborhood(rows[:size], weights[:size], distances[:size])

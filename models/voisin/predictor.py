@@ -27,6 +27,10 @@ class Neighborhood(NamedTuple):
     rows: Ints
     weights: Floats
     distances: Floats
+    other_weight: float = 0.0  # that of the rows that are left out
+
+    def normalised(self) -> "Neighborhood":
+        return Neighborhood(self.rows, self.weights / self.weights.sum(), self.distances)
 
 
 class Predictor(ABC):

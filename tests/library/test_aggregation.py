@@ -14,6 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+import naive
 import voisin
 from voisin import AggregateClassifier, AggregateRegressor
 
@@ -69,6 +70,24 @@ def test_every_member_learns_and_is_saved(member, cuts):
     for explanation in model.explain(queries[:3]) if not cuts else []:
         total = sum(m.weight * m.prediction for m in explanation.members)
         assert total == pytest.approx(explanation.prediction)
+
+
+def test_an_explained_row_has_its_weight_in_every_member():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    members = [{"kind": "kernel", "bandwidth": 0.4, "features": [name]} for name in ("x0", "x1")]
+    model, queries = AggregateRegressor(members).fit(X, X.sum(axis=1)), X[:5] + 0.1
+    assert model.weights_.min() > 0.2
+    for x, explained in zip(queries, model.explain(queries, top=20), strict=True):
+        shares = np.array(
+            [naive.kernel_weights(X[:, [j]], x[[j]], 0.4, "gaussian") for j in (0, 1)]
+        )
+        shares *= (model.weights_ / shares.sum(axis=1))[:, None]
+        weights = shares.sum(axis=0)
+        rows = np.argsort(-weights)[:20]
+        distances = np.abs(X - x)[rows, shares[:, rows].argmax(axis=0)]
+        listed = [(near.row, near.weight, near.distance) for near in explained.neighbors]
+        assert_allclose(listed, np.column_stack([rows, weights[rows], distances]))
+        assert explained.other_weight == pytest.approx(1 - weights[rows].sum())
 
 
 @pytest.mark.parametrize("member", LEARNERS[3:], ids=str)

@@ -78,6 +78,24 @@ def test_explained_rows_have_the_formulas_weights_and_distances(shape, kernel):
         assert_allclose(distances, naive.distances(X, x)[rows], rtol=1e-12)
 
 
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("bandwidth", [0.05, 0.8, 1e12])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_short_explanation_is_the_start_of_the_whole_one(shape, bandwidth, degree):
+    X, y, queries = table(shape, 1100, 3)
+    weights = np.random.default_rng(0).lognormal(0, 2, len(X)) if shape != "lattice" else None
+    settings = {"ridge": 0.1} if degree else {}
+    model = voisin.KernelRegressor(bandwidth=bandwidth, degree=degree, **settings)
+    model.fit(X, y, weights)
+    wholes = model.explain(queries, top=len(X))
+    for short, whole in zip(model.explain(queries, top=3), wholes, strict=True):
+        shares = np.array([near.weight for near in whole.neighbors])
+        targets, error = [near.target for near in whole.neighbors], 1e-9 * np.abs(shares).sum()
+        assert short.neighbors == whole.neighbors[:3]
+        assert_allclose([short.other_weight, 1], [shares[3:].sum(), shares.sum()], atol=error)
+        assert_allclose(shares @ targets, whole.prediction, atol=error)
+
+
 @pytest.mark.parametrize("trouble", ["none", "outlier", "tiny", "twins", "ties"])
 def test_the_float32_screen_loses_no_neighbour(trouble):
     X, y, queries = table("normal", 6000, 24)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voisin.arrays import Floats, Ints
+from voisin.arrays import Floats
 from voisin.kernels.jit import inlined, kernel
 from voisin.kernels.kdtree import Queries, Tree, block_distances, box_distances
 from voisin.kernels.lanes import LANES, first_lane, load, splat, store, total
@@ -157,25 +157,3 @@ def kernel_sums(
                 mask = blocks[q] >> start & (2**TILE - 1)
                 if mask:
                     _add_blocks(tree, first, mask, summands, queries, q, window, scratch, out)
-
-
-@kernel
-def kernel_weights(
-    tree: Tree, queries: Queries, window: Window, points: Ints, weights: Floats, squares: Floats
-) -> int:
-    """List the points that have a weight for the first query, and return how many there are."""
-    place, limit, size = placed(window, 0, 0), window.limits[0, 0], 0
-    scratch = np.empty((2, LANES))
-    for node in range(tree.levels[1]):
-        mask = box_distances(tree, node, queries, 0) <= limit
-        while mask:
-            block = node * LANES + first_lane(mask)
-            mask &= mask - 1
-            distances = block_distances(tree, block, queries, 0)
-            store(scratch, (SQUARES,), distances)
-            store(scratch, (WEIGHTS,), weigh(window.profile, place, distances))
-            for lane in range(LANES):
-                points[size] = block * LANES + lane
-                weights[size], squares[size] = scratch[WEIGHTS, lane], scratch[SQUARES, lane]
-                size += scratch[WEIGHTS, lane] > 0
-    return size

@@ -62,34 +62,37 @@ class LocalPredictor(Predictor):
         return self.metric.features
 
     @abstractmethod
-    def neighborhoods(self, table: Table) -> Iterator[Neighborhood]:
-        """For each query, the rows of non-zero weight; none where it is empty."""
+    def neighborhoods(self, table: Table, top: int = 0) -> Iterator[Neighborhood]:
+        """For each query, the rows of non-zero weight; none where it is empty.
+
+        With `top`, rows that are not among so many heaviest may be left out.
+        """
 
     @abstractmethod
     def summary(self) -> Result:
         """The settings that were chosen."""
 
-    def neighborhoods_or_fallback(self, table: Table) -> Iterator[Neighborhood]:
+    def neighborhoods_or_fallback(self, table: Table, top: int) -> Iterator[Neighborhood]:
         uses_mean = getattr(self.summary(), "on_empty", None) == "mean"
-        for i, near in enumerate(self.neighborhoods(table)):
+        for i, near in enumerate(self.neighborhoods(table, top)):
             if uses_mean and not len(near.rows):
                 near = self._evenly(np.arange(len(self.space.sample)), table.take(slice(i, i + 1)))
             yield near
 
     def _evenly(self, rows: Ints, query: Table) -> Neighborhood:
         distances = self.metric.distances(self.space.sample.table, rows, query)
-        return self._normalised(rows, np.ones(len(rows)), distances)
+        return self._weighted(rows, np.ones(len(rows)), distances).normalised()
 
     def _at_points(self, points: Ints, weights: Floats, squares: Floats) -> Neighborhood:
         """Spread the weights and the squared distances of the index's points over their rows."""
         rows, counts = self.space.index.buckets.rows(points)
         distances = np.sqrt(squares) * self.metric.unit
-        return self._normalised(rows, weights.repeat(counts), distances.repeat(counts))
+        return self._weighted(rows, weights.repeat(counts), distances.repeat(counts))
 
-    def _normalised(self, rows: Ints, weights: Floats, distances: Floats) -> Neighborhood:
+    def _weighted(self, rows: Ints, weights: Floats, distances: Floats) -> Neighborhood:
         if self.space.sample.weights is not None:
             weights = weights * self.space.sample.weights[rows]
-        return Neighborhood(rows, weights / weights.sum(), distances)
+        return Neighborhood(rows, weights, distances)
 
 
 def fallback(sample: Sample, on_empty: str) -> Floats:

@@ -19,9 +19,9 @@ from voisin.local.base import (
     check_names,
     fallback,
 )
-from voisin.local.lines import choose_slopes, line_weights, straight_line_risk
+from voisin.local.lines import choose_slopes, straight_line_risk
 from voisin.local.metric import Scaling, plain_metric
-from voisin.local.smoother import NO_SLOPES, Located, Slopes, Smoother
+from voisin.local.smoother import NO_SLOPES, Slopes, Smoother
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
 from voisin.predictor import Estimate, Features, Neighborhood
@@ -155,24 +155,21 @@ class KernelAverage(LocalPredictor):
             values = as_probabilities(values, axis=1) if sample.classes else values
         return Estimate(values, empty)
 
-    def neighborhoods(self, table: Table) -> Iterator[Neighborhood]:
-        located = self._smoother.locate(self.metric.queries(table))
-        for i in range(len(table)):
-            query = located.take(slice(i, i + 1))
-            near = self._at_points(*self._smoother.point_weights(query, self.bandwidth))
-            yield self._tilted(near, query) if len(self.slopes.axes) and len(near.rows) else near
+    def neighborhoods(self, table: Table, top: int = 0) -> Iterator[Neighborhood]:
+        smoother, ridge = self._smoother, self.fitted.ridge or 0.0
+        located = smoother.locate(self.metric.queries(table))
+        for listed, other in smoother.point_weights(
+            located, self.bandwidth, ridge, self._heaviest, top
+        ):
+            yield self._at_points(*listed)._replace(other_weight=other)
 
     @lazy
-    def _row_slopes(self) -> Floats:
-        return self._smoother.point_slopes()[self.space.index.point_of_row]
-
-    def _tilted(self, near: Neighborhood, query: Located) -> Neighborhood:
-        """From the weights of the local mean to those of the local line."""
-        rows = self._row_slopes.take(near.rows, axis=0)
-        rows -= query.anchors
-        offset = self._smoother.slopes_of(query.queries.points)[0] - query.anchors[0]
-        penalty = min(self.bandwidth * self.bandwidth * (self.fitted.ridge or 0.0), 1e300)
-        return near._replace(weights=line_weights(near.weights, rows, offset, penalty))
+    def _heaviest(self) -> Floats:
+        """The weight of each point's heaviest row, in the index's blocks."""
+        index = self.space.index
+        heaviest = np.zeros(index.n_points)
+        np.maximum.at(heaviest, index.point_of_row, self.space.sample.row_weights)
+        return index.blocks(heaviest[:, None])[:, 0]
 
     def seconds_per_row(self) -> float:
         return self.space.index.search_seconds(1) + self._smoother.seconds_per_row()

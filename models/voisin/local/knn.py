@@ -94,10 +94,10 @@ class Neighbors(LocalPredictor):
         self.space.index.nearest(self.metric.queries(table), self.n_neighbors, add)
         return averages(sums, self.space.sample)
 
-    def neighborhoods(self, table: Table) -> Iterator[Neighborhood]:
+    def neighborhoods(self, table: Table, top: int = 0) -> Iterator[Neighborhood]:
         for part in slices(len(table), _EXPLAINED_ROWS):
             for points, shares, squares in self._neighbors(table.take(part)):
-                yield self._at_points(points, shares, squares)
+                yield self._at_points(points, shares, squares).normalised()
 
     def _neighbors(self, table: Table) -> list[tuple[Ints, Floats, Floats]]:
         """For each query: the points, their shares and their squared distances."""

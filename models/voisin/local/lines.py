@@ -1,9 +1,9 @@
-"""Local lines: which coordinates they run along, and the weights that they amount to."""
+"""Local lines: which coordinates they run along, and how one straight line would do."""
 
 import numpy as np
 
 from voisin import splits
-from voisin.arrays import LARGEST, Floats
+from voisin.arrays import LARGEST
 from voisin.local.smoother import Slopes
 from voisin.local.space import Space
 
@@ -12,21 +12,6 @@ from voisin.local.space import Space
 _LEARNED_SLOPES, _FEWEST_SLOPES, _ROWS_FOR_ALL_SLOPES = 28, 12, 4000
 _LEVEL_SLOPES = 100  # otherwise along every number, and this many of the commonest levels
 _STRAIGHT_SLOPES = 64  # more would make local lines along them all too slow to offer unasked
-
-
-def line_weights(weights: Floats, rows: Floats, query: Floats, penalty: float) -> Floats:
-    """The weights by which a local line's prediction is a sum of the targets; some are negative.
-
-    Overwrites `rows`.
-    """
-    mean, roots = weights @ rows, np.sqrt(weights)
-    rows -= mean
-    rows *= roots[:, None]
-    covariance = rows.T @ rows
-    covariance += np.diag(penalty + 1e-14 * covariance.diagonal() + 1e-300)
-    with np.errstate(over="ignore", invalid="ignore"):
-        tilts = rows @ np.linalg.solve(covariance, query - mean)
-    return weights + roots * np.nan_to_num(tilts).clip(-LARGEST, LARGEST)
 
 
 def choose_slopes(space: Space) -> Slopes:

@@ -131,7 +131,7 @@ class CellAverage(LocalPredictor):
         sums = self._totals.sums.take(self._totals.find(table), axis=0)
         return averages(sums, self.space.sample, self.on_empty)
 
-    def neighborhoods(self, table: Table) -> Iterator[Neighborhood]:
+    def neighborhoods(self, table: Table, top: int = 0) -> Iterator[Neighborhood]:
         for i, cell in enumerate(self._totals.find(table)[:, None]):
             yield self._evenly(self._buckets.rows(cell)[0], table.take(slice(i, i + 1)))
 

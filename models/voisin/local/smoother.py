@@ -1,6 +1,6 @@
 """Kernel-weighted means and lines over an index, at several bandwidths in one pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -13,10 +13,11 @@ from voisin.kernels.lanes import LANES, aligned
 from voisin.kernels.lines import line_corrections
 from voisin.kernels.nearest import Found
 from voisin.kernels.profiles import GAUSSIAN, Window
-from voisin.kernels.smoothing import RIGHT, TILE, Summands, kernel_sums, kernel_weights
+from voisin.kernels.smoothing import RIGHT, TILE, Summands, kernel_sums
+from voisin.kernels.weights import Listed, Tilts, list_weights
 from voisin.lazy import lazy
 from voisin.local.index import Index, take_queries
-from voisin.threads import each_slice
+from voisin.threads import each_slice, slices
 
 Result = TypeVar("Result")
 
@@ -24,6 +25,7 @@ Result = TypeVar("Result")
 EXACT = 37.0  # below float64's rounding
 ROUGH = 12.0  # enough to compare bandwidths
 _SUM_CELLS = 1 << 20  # sums that one thread holds at a time
+_LISTED_QUERIES = 1024
 _tie_margin = on_arrays(tie_margin)
 
 
@@ -36,7 +38,8 @@ class Slopes:
     """The coordinate that an indicator looks for; NaN for a number."""
 
     def of(self, points: Floats, caps: Floats) -> Floats:
-        values = points[:, self.axes]
+        """For points whose coordinates are on the last axis."""
+        values = points[..., self.axes]
         # Indicators of this height put two categories at their distance in the metric.
         heights = np.sqrt(np.where(np.isnan(self.levels), 0.0, caps[self.axes]) / 2)
         indicators = (values == self.levels) * heights
@@ -67,12 +70,16 @@ class Smoother:
 
     @lazy
     def _blocks(self) -> tuple[Floats, Floats]:
-        return self.index.blocks(self.point_sums), self.index.blocks(self.point_slopes())
+        points = self.index.tree.points
+        slopes = aligned((len(points), len(self.slopes.axes)))
 
-    def point_slopes(self) -> Floats:
-        if not len(self.slopes.axes):
-            return np.zeros((self.index.n_points, 0))
-        return self.slopes_of(self.index.points(np.arange(self.index.n_points)))
+        def fill(part: slice) -> None:
+            slopes[part] = self.slopes_of(points[part].swapaxes(1, 2)).swapaxes(1, 2)
+
+        if slopes.size:
+            each_slice(fill, len(points), 256)
+            slopes[-1, np.isinf(slopes[-1])] = 0.0  # the padding
+        return self.index.blocks(self.point_sums), slopes
 
     @lazy
     def _reach(self) -> float:
@@ -144,17 +151,47 @@ class Smoother:
         self, located: Located, sums: Floats, bandwidths: Floats, ridges: Floats
     ) -> Floats:
         """What lines add to the means, of shape (queries, bandwidths, targets, ridges)."""
-        out = np.zeros((*sums.shape[:2], self.point_sums.shape[1] - 1, LANES))
+        out = np.zeros((*sums.shape[:2], sums.shape[3] - sums.shape[2], LANES))
         offsets = self.slopes_of(located.queries.points) - located.anchors
         with np.errstate(over="ignore"):
             penalties = np.minimum(bandwidths[:, None] ** 2 * np.resize(ridges, LANES), 1e300)
         line_corrections(sums, offsets, penalties, out)
         return np.nan_to_num(out[..., : len(ridges)], copy=False).clip(-LARGEST, LARGEST)
 
-    def point_weights(self, located: Located, bandwidth: float) -> tuple[Ints, Floats, Floats]:
-        """For one query: the points in reach, their weights and their squared distances."""
-        room = self.index.n_points + 1
-        points, weights, squares = np.empty(room, np.int64), np.empty(room), np.empty(room)
-        window = self._window(located, np.array([bandwidth]))
-        size = kernel_weights(self.index.tree, located.queries, window, points, weights, squares)
-        return points[:size], weights[:size], squares[:size]
+    def point_weights(
+        self, located: Located, bandwidth: float, ridge: float, heaviest: Floats, top: int
+    ) -> Iterator[tuple[Listed, float]]:
+        """For each query, what `list_weights` lists, and the weight of the other points.
+
+        The next query's list overwrites it.
+        """
+        room, bandwidths = self.index.n_points, np.array([bandwidth])
+        out = Listed(np.empty(room, np.int64), np.empty(room), np.empty(room))
+        for part in slices(len(located.nearest), _LISTED_QUERIES):
+            batch = located.take(part)
+            fixed = self.index.tree, Summands(*self._blocks, batch.anchors), heaviest, batch.queries
+            window, tilts = self._window(batch, bandwidths), self._tilts(batch, bandwidths, ridge)
+            for q in range(len(batch.nearest)):
+                size, other = list_weights(*fixed, window, tilts, q, top if top < room else 0, out)
+                yield Listed(out.points[:size], out.weights[:size], out.squares[:size]), other
+
+    def _tilts(self, located: Located, bandwidths: Floats, ridge: float) -> Tilts:
+        n_slopes, n_values = len(self.slopes.axes), self.point_sums.shape[1]
+
+        def solve(chunk: slice) -> Tilts:
+            batch = located.take(chunk)
+            sums = self.sums(batch, bandwidths)
+            masses = sums[:, 0, 0, 0]
+            masses = np.where(masses > 0, masses, 1.0)
+            centres = sums[:, 0, 1:, 0] / masses[:, None]
+            if not n_slopes:
+                return Tilts(masses, centres, centres)
+            # A target whose covariance with one slope is 1, and with the others 0, is corrected
+            # by that slope's part of the gradient.
+            units = masses[:, None, None, None] * np.eye(1 + n_slopes, n_slopes, -1)
+            system = np.concatenate([sums[..., :1], units, sums[..., n_values:]], axis=3)
+            gradients = self.corrections(batch, system, bandwidths, np.array([ridge]))[:, 0, :, 0]
+            return Tilts(masses, centres, gradients)
+
+        chunks = self.each_chunk(len(located.nearest), 1, solve)
+        return Tilts(*map(np.concatenate, zip(*chunks, strict=True)))
