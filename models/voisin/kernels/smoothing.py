@@ -7,8 +7,10 @@ import numpy as np
 from voisin.arrays import Floats
 from voisin.kernels.jit import inlined, kernel
 from voisin.kernels.kdtree import Queries, Tree, block_distances, box_distances
-from voisin.kernels.lanes import LANES, first_lane, load, splat, store, total
+from voisin.kernels.lanes import LANES, Lanes, first_lane, load, splat, store, total
 from voisin.kernels.profiles import GAUSSIAN, Place, Window, placed, weigh
+
+Pair = tuple[Lanes, Lanes]
 
 
 class Summands(NamedTuple):
@@ -45,19 +47,41 @@ def _in_reach(scratch: Floats, mask: int, limit: float) -> int:
 
 
 @inlined
+def _keep_weights(
+    weights: Lanes, values: Floats, first: int, lane: int, scratch: Floats, sums: Pair
+) -> Pair:
+    """Store the weights, and sum the two values that every model has while they are at hand."""
+    store(scratch, (WEIGHTS, lane), weights)
+    masses, targets = load(values, (first + lane, 0)), load(values, (first + lane, 1))
+    return sums[0] + weights * masses, sums[1] + weights * targets
+
+
+@inlined
 def _weigh_blocks(
     profile: int, place: Place, values: Floats, first: int, mask: int, scratch: Floats
-) -> tuple[float, float]:
-    """Store the weights, and sum the two values that every model has while they are at hand."""
-    masses = targets = splat(0.0)
+) -> Pair:
+    sums = splat(0.0), splat(0.0)
     while mask:
         lane = first_lane(mask)
         mask &= mask - 1
         weights = weigh(profile, place, load(scratch, (SQUARES, lane)))
-        store(scratch, (WEIGHTS, lane), weights)
-        masses += weights * load(values, (first + lane, 0))
-        targets += weights * load(values, (first + lane, 1))
-    return total(masses), total(targets)
+        sums = _keep_weights(weights, values, first, lane, scratch, sums)
+    return sums
+
+
+@inlined
+def _measure_and_weigh(
+    tree: Tree, first: int, queries: Queries, q: int, place: Place, values: Floats, scratch: Floats
+) -> Pair:
+    """A Gaussian on a whole tile. The next block is measured while this one waits for its exp."""
+    sums, ahead = (splat(0.0), splat(0.0)), block_distances(tree, first, queries, q)
+    for lane in range(TILE):
+        squares = ahead
+        if lane + 1 < TILE:
+            ahead = block_distances(tree, first + lane + 1, queries, q)
+        store(scratch, (SQUARES, lane), squares)
+        sums = _keep_weights(weigh(GAUSSIAN, place, squares), values, first, lane, scratch, sums)
+    return sums
 
 
 @inlined
@@ -108,27 +132,30 @@ def _add_blocks(
     out: Floats,
 ) -> None:
     """Add to a query's sums the blocks that the mask picks, counting from `first`."""
-    widest, values, remaining = len(window.rates) - 1, summands.values, mask
-    is_on_rim = mask != 2**TILE - 1  # otherwise few blocks are out of reach, and looking costs more
+    widest, values = len(window.rates) - 1, summands.values
+    # Few blocks of a whole tile are out of reach, and looking for them costs more.
+    is_whole = mask == 2**TILE - 1 and window.profile == GAUSSIAN
+    remaining = 0 if is_whole else mask
     while remaining:
         lane = first_lane(remaining)
         remaining &= remaining - 1
         squares = block_distances(tree, first + lane, queries, q)
         store(scratch, (SQUARES, lane), squares)
-        if is_on_rim:
-            mask ^= ((squares <= window.limits[q, widest]) == 0) << lane
+        mask ^= ((squares <= window.limits[q, widest]) == 0) << lane
     for b in range(widest, -1, -1):
         if b < widest:
             mask = _in_reach(scratch, mask, window.limits[q, b])
         if not mask:
             return
         place = placed(window, q, b)
-        if window.profile == GAUSSIAN:  # in a loop of its own, its constants stay in registers
-            mass, target = _weigh_blocks(GAUSSIAN, place, values, first, mask, scratch)
+        if is_whole and b == widest:
+            sums = _measure_and_weigh(tree, first, queries, q, place, values, scratch)
+        elif window.profile == GAUSSIAN:  # in a loop of its own, its constants stay in registers
+            sums = _weigh_blocks(GAUSSIAN, place, values, first, mask, scratch)
         else:
-            mass, target = _weigh_blocks(window.profile, place, values, first, mask, scratch)
-        out[q, b, 0, 0] += mass
-        out[q, b, 0, 1] += target
+            sums = _weigh_blocks(window.profile, place, values, first, mask, scratch)
+        out[q, b, 0, 0] += total(sums[0])
+        out[q, b, 0, 1] += total(sums[1])
         for v in range(2, values.shape[1]):
             out[q, b, 0, v] += _dot(scratch, WEIGHTS, values, first, v, mask)
         _add_moments(summands, first, q, b, mask, scratch, out)
