@@ -14,7 +14,7 @@ from benchmarks.timing import best_time, duration, post, print_table, race, time
 from pykdtree.kdtree import KDTree
 
 import voisin
-from service.harness import VOISIN, Api, Server, plain_environment
+from service.harness import VOISIN, Api, Server, plain_environment, until
 from voisin_service.tables import read_table
 
 Rows = Iterator[list[str]]
@@ -179,6 +179,7 @@ def main(only: list[str]) -> None:
         seconds = timed(server.start)[0]
         try:
             print(f"\nThe service is ready in {duration(seconds)}.")
+            until(lambda: not server.workers()[0].cpu_percent(0.2))  # it would share the cores
             for group in (models, uploads, csv_files, interfaces, shapes):
                 if not only or group.__name__ in only:
                     group(server.api)

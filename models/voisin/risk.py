@@ -6,10 +6,13 @@ import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from voisin.arrays import Floats, Ints, power_of_two
+from voisin.kernels.sums import last_largest
 from voisin.sample import Sample
 from voisin.settings import Result
+from voisin.threads import each_slice
 
 _TIE = 1e-9
+_CHOSEN_CELLS = 1 << 18  # for one thread at a time
 _MOST_CONFUSED = 1000  # classes, beyond which a confusion matrix is too large to send
 
 
@@ -51,8 +54,13 @@ def choose_classes(probabilities: Floats, threshold: float | None = None) -> Int
     """The likeliest class, and the last among equals, so that a probability of ½ gives class 1."""
     if threshold is not None:
         return (probabilities[:, 1] >= threshold - _TIE / 2).astype(np.int64)
-    likeliest = probabilities >= probabilities.max(axis=1, keepdims=True) - _TIE
-    return probabilities.shape[1] - 1 - likeliest[:, ::-1].argmax(axis=1)
+    chosen = np.empty(len(probabilities), np.int64)
+
+    def choose(rows: slice) -> None:
+        last_largest(np.require(probabilities[rows], float, ["C", "W"]), _TIE, chosen[rows])
+
+    each_slice(choose, len(chosen), _CHOSEN_CELLS // probabilities.shape[1] + 1)
+    return chosen
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """The application: its routes, its guards and its docs page."""
 
-import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -8,6 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
+from voisin_service import collector
 from voisin_service.routes.access import DOCS_ASSETS, Gate
 from voisin_service.routes.observer import Observer
 from voisin_service.routes.openapi import complete_document
@@ -20,14 +20,13 @@ from voisin_service.settings import Settings
 
 def create_app() -> FastAPI:
     """Build the application. It opens its store only when it starts."""
+    collector.collect_rarely()
     settings = Settings()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         with running(settings) as service:
-            # Or the collector stops every request to walk the imports, or a large body's lists.
-            gc.freeze()
-            gc.set_threshold(50_000)
+            collector.spare_what_is_loaded()
             yield {"service": service}
 
     app = FastAPIOffline(

@@ -34,31 +34,25 @@ def share_places(found: Found, counts: Ints, slack: Floats, k: int, shares: Floa
 
 
 @kernel
-def sum_shares(values: Floats, found: Found, shares: Floats, rows: Ints, out: Floats) -> None:
+def sum_shares(values: Floats, found: Found, shares: Floats, out: Floats) -> None:
     """Add each query's neighbours, by their shares, to its row of `out`."""
     for q in range(len(found.sizes)):
         for i in range(found.sizes[q]):
             for c in range(values.shape[1]):
-                out[rows[q], c] += shares[q, i] * values[found.points[q, i], c]
+                out[q, c] += shares[q, i] * values[found.points[q, i], c]
 
 
 @kernel
 def sum_votes(
-    starts: Ints,
-    classes: Ints,
-    votes: Floats,
-    found: Found,
-    shares: Floats,
-    rows: Ints,
-    out: Floats,
+    starts: Ints, classes: Ints, votes: Floats, found: Found, shares: Floats, out: Floats
 ) -> None:
     """`sum_shares` for a sparse matrix of the weight that each point has in each class."""
     for q in range(len(found.sizes)):
         for i in range(found.sizes[q]):
             point = found.points[q, i]
             for at in range(starts[point], starts[point + 1]):
-                out[rows[q], 0] += shares[q, i] * votes[at]
-                out[rows[q], 1 + classes[at]] += shares[q, i] * votes[at]
+                out[q, 0] += shares[q, i] * votes[at]
+                out[q, 1 + classes[at]] += shares[q, i] * votes[at]
 
 
 @kernel

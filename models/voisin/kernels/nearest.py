@@ -122,12 +122,18 @@ def _rank(search: _Search, slot: int, block: int, mask: int) -> None:
 
 
 @inlined
-def _rank_in_registers(search: _Search, slot: int, mask: int) -> None:
-    """The same for few neighbours and no duplicates, where no step need wait for memory."""
+def _rank_in_registers(search: _Search, slot: int, block: int, mask: int) -> None:
+    """The same for few neighbours, where no step need wait for memory."""
     best = load(search.best, (slot, 0))
     while mask:
-        best = _inserted(best, search.block[0, first_lane(mask)])
+        lane = first_lane(mask)
         mask &= mask - 1
+        square = search.block[0, lane]
+        best = _inserted(best, square)
+        if len(search.counts):
+            room = search.k - first_lane((splat(square) < best) | 1 << LANES)
+            for _ in range(min(search.counts[block * LANES + lane] - 1, room)):
+                best = _inserted(best, square)
     store(search.best, (slot, 0), best)
 
 
@@ -141,8 +147,8 @@ def _visit(
     if not mask:
         return
     store(search.block, (0,), squares)
-    if search.k <= LANES and not len(search.counts):
-        _rank_in_registers(search, slot, mask)
+    if search.k <= LANES:
+        _rank_in_registers(search, slot, block, mask)
     else:
         _rank(search, slot, block, mask)
     found.kth[q] = _kth(search, slot)

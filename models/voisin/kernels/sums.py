@@ -1,4 +1,4 @@
-"""Adding rows up by id, and turning such sums into averages."""
+"""Adding rows up by id, and turning such sums into averages and classes."""
 
 import numpy as np
 
@@ -43,3 +43,15 @@ def divide_sums(
             # Rounding must not push an average past the values averaged.
             out[i, c] = min(max(sums[i, c + 1] / sums[i, 0] + origin, low), high)
     return n_empty
+
+
+@kernel
+def last_largest(values: Floats, tie: float, out: Ints) -> None:
+    """For each row, the last column that is within `tie` of its largest value."""
+    for i in range(len(values)):
+        largest, chosen = -np.inf, 0
+        for c in range(values.shape[1]):
+            # A later, larger value takes the place, so the largest so far decides as well.
+            largest = max(largest, values[i, c])
+            chosen = c if values[i, c] >= largest - tie else chosen
+        out[i] = chosen

@@ -75,7 +75,7 @@ class Neighbors(LocalPredictor):
             raise ValueError("n_neighbors does not fit the training rows.")
 
     @lazy
-    def _add_shares(self) -> Callable[[Found, Floats, Ints, Floats], None]:
+    def _add_shares(self) -> Callable[[Found, Floats, Floats], None]:
         """With many classes, a point's sums are nearly all 0, and only the others are kept."""
         sample, index = self.space.sample, self.space.index
         if sample.n_targets <= _FEW_CLASSES:
@@ -86,13 +86,16 @@ class Neighbors(LocalPredictor):
         return partial(sum_votes, starts, classes, votes.data)
 
     def estimate(self, table: Table) -> Estimate:
-        sums, add_shares = np.zeros((len(table), 1 + self.space.sample.n_targets)), self._add_shares
+        sample, add_shares = self.space.sample, self._add_shares
+        values = np.empty((len(table), sample.n_targets))
 
-        def add(rows: Ints, queries: Queries, found: Found) -> None:
-            add_shares(found, self._shares(queries, found), rows, sums)
+        def average(rows: Ints, queries: Queries, found: Found) -> None:
+            sums = np.zeros((len(rows), 1 + sample.n_targets))
+            add_shares(found, self._shares(queries, found), sums)
+            values[rows] = averages(sums, sample).values
 
-        self.space.index.nearest(self.metric.queries(table), self.n_neighbors, add)
-        return averages(sums, self.space.sample)
+        self.space.index.nearest(self.metric.queries(table), self.n_neighbors, average)
+        return Estimate(values)
 
     def neighborhoods(self, table: Table, top: int = 0) -> Iterator[Neighborhood]:
         for part in slices(len(table), _EXPLAINED_ROWS):

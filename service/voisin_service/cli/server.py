@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from voisin_service import collector
 from voisin_service.cli.output import fail
 from voisin_service.errors import ServiceError
 from voisin_service.loopback import is_loopback
@@ -52,6 +53,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the service."""
+    collector.collect_rarely()
     import uvicorn
 
     from voisin_service import logs

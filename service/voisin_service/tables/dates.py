@@ -1,8 +1,10 @@
 """Reads columns of dates and times, as programs and people write them."""
 
 import re
+from datetime import date
 
 import polars as pl
+import pyarrow as pa
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -26,15 +28,23 @@ def iso_dates(text: pl.Series) -> pl.Series | None:
     """Read a column that is wholly in one ISO form, or return None."""
     first = (text.drop_nulls() if text.has_nulls() else text).head(1).to_list()
     match = re.match(_ISO, first[0]) if first else None
+    if match and len(match[0]) == 10:
+        return _iso_days(text)
     if match is None or not text.str.contains(_ISO).all():
         return None
-    if len(match[0]) == 10:
-        dates = text.str.to_date("%Y-%m-%d", strict=False, cache=False)
-    else:
-        form = f"%Y-%m-%d{match[0][10]}%H:%M:%S%.f{'%#z' if match[1] else ''}"
-        dates = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-        dates = dates.to_physical().cast(pl.Datetime("us"))
+    form = f"%Y-%m-%d{match[0][10]}%H:%M:%S%.f{'%#z' if match[1] else ''}"
+    dates = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    dates = dates.to_physical().cast(pl.Datetime("us"))
     return dates if dates.null_count() == text.null_count() else None
+
+
+def _iso_days(text: pl.Series) -> pl.Series | None:
+    """pyarrow takes this one form only, where polars would need each cell matched first."""
+    try:
+        days = pl.Series(text.name, text.to_arrow().cast(pa.date32()))
+    except pa.ArrowInvalid:
+        return None
+    return days if (days >= date(1000, 1, 1)).all() else None
 
 
 def complete_dates(text: pl.Series) -> pl.Series:

@@ -64,13 +64,21 @@ def has_codes(text: pl.Series) -> bool:
     return digits.str.starts_with("0").any() or digits.cast(pl.Int64, strict=False).has_nulls()
 
 
+def may_have_a_number(text: pl.Series) -> bool:
+    """Whether some cell has the parts that `WrittenNumbers` looks for."""
+    return _in_plain_signs(text).str.contains(_DECORATED).any()
+
+
+def _in_plain_signs(text: pl.Series) -> pl.Series:
+    return text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+
+
 class WrittenNumbers:
     """A column split into sign, digits and symbol, ready to be read with either decimal mark."""
 
     def __init__(self, text: pl.Series) -> None:
         self._text = text
-        cells = text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
-        self._parts = cells.str.extract_groups(_DECORATED).struct.unnest()
+        self._parts = _in_plain_signs(text).str.extract_groups(_DECORATED).struct.unnest()
         symbol = pl.concat_str("before", "after", ignore_nulls=True).str.strip_chars()
         self._symbols = self._parts.select(symbol).to_series()
 

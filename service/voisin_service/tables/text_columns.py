@@ -17,6 +17,7 @@ from .numbers import (
     check_finite,
     has_codes,
     is_finite,
+    may_have_a_number,
     plain_numbers,
     shows_decimal_point,
     swap_marks,
@@ -141,16 +142,15 @@ def _likely_types(text: pl.Series) -> list[ColumnType]:
         for type_, may_be in _MAY_BE.items()
         if 3 * sum(1 for cell in sample if may_be(cell)) >= len(sample)
     ]
-    # Labels such as `store 12` pass that glance, and trying a long column of them is slow.
-    if "number" in types and sample and len(text) > 50 * _SAMPLE and not _has_a_number(values):
+    # Labels such as `store 12` pass that glance, and reading them as numbers is slow.
+    if "number" in types and sample and not _has_a_number(values):
         types.remove("number")
     return types
 
 
 def _has_a_number(text: pl.Series) -> bool:
     text = cells.trim(text)
-    written = WrittenNumbers(text)
-    return any(_fill(written.read(mark), text, None).count() for mark in ".,")
+    return may_have_a_number(text) or text.str.contains(_INFINITY).any()
 
 
 def _attempt(
