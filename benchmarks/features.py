@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 import polars as pl
 from benchmarks.tables import METHODS, WRITERS, houses, rows
 from benchmarks.timing import best_time, duration, post, print_table, race, timed
@@ -15,7 +16,8 @@ from pykdtree.kdtree import KDTree
 
 import voisin
 from service.harness import VOISIN, Api, Server, plain_environment, until
-from voisin_service.tables import read_table
+from voisin_service.routes.tensors import read_request
+from voisin_service.tables import Expected, read_table
 
 Rows = Iterator[list[str]]
 POLARS_READERS = {
@@ -104,6 +106,30 @@ def csv_files(api: Api) -> None:
     print_table(header, ([name, *_read(data, pl.read_csv)] for name, data in bodies.items()))
 
 
+def json_forms(api: Api) -> None:
+    """Rows for a model, against the quickest parse into Python objects, which builds no table."""
+    frame = houses(100_000).drop("y")
+    types = {column.name: voisin.column_type(column) for column in frame}
+    datatypes = {"number": "FP64", "boolean": "BOOL", "category": "BYTES"}
+    tensors = [
+        {"name": name, "shape": [len(frame)], "datatype": datatypes[types[name]], "data": cells}
+        for name, cells in frame.to_dict(as_series=False).items()
+    ]
+    read = partial(read_table, expected=Expected(types, frozenset(types)))
+    forms = {
+        "Records": (frame.to_dicts(), read),
+        "Lists": ({"rows": frame.rows()}, read),
+        "Columns": ({"columns": frame.to_dict(as_series=False)}, read),
+        "Tensors": ({"inputs": tensors}, partial(read_request, json_length=None)),
+    }
+
+    def measure(name: str) -> list[str]:
+        body, ours = orjson.dumps(forms[name][0]), forms[name][1]
+        return [name, _time(partial(ours, body)), _time(partial(orjson.loads, body))]
+
+    print_table(["100,000 mixed rows", "Read", "`orjson.loads` alone"], map(measure, forms))
+
+
 def interfaces(api: Api) -> None:
     """The commands and the report, for a k-NN."""
 
@@ -180,7 +206,7 @@ def main(only: list[str]) -> None:
         try:
             print(f"\nThe service is ready in {duration(seconds)}.")
             until(lambda: not server.workers()[0].cpu_percent(0.2))  # it would share the cores
-            for group in (models, uploads, csv_files, interfaces, shapes):
+            for group in (models, uploads, csv_files, json_forms, interfaces, shapes):
                 if not only or group.__name__ in only:
                     group(server.api)
         finally:

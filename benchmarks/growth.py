@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import orjson
 import polars as pl
 from benchmarks.tables import METHODS, WRITERS, houses
 from benchmarks.timing import Work, duration, in_new_process, memory, post, print_table, timed
@@ -70,10 +71,12 @@ def _served(folder: Path, path: str, write: Any, frame: pl.DataFrame) -> Cost:
 
 
 def requests() -> None:
+    writers = WRITERS | {"lists": lambda frame: orjson.dumps({"rows": frame.drop("y").rows()})}
     cases = {f"Upload, {name}": ("/v1/datasets", name, 200_000) for name in WRITERS}
     cases["Upload, xlsx"] = ("/v1/datasets", "xlsx", 20_000)
     cases["Predict, CSV"] = ("/v1/models/m/predict", "CSV", 100_000)
     cases["Predict, JSON"] = ("/v1/models/m/predict", "JSON", 100_000)
+    cases["Predict, JSON lists"] = ("/v1/models/m/predict", "lists", 100_000)
     cases["Intervals, Parquet"] = ("/v1/models/m/predict?coverage=0.9", "Parquet", 100_000)
     cases["Risk, Parquet"] = ("/v1/models/m/risk", "Parquet", 100_000)
     cases["Explain, Parquet"] = ("/v1/models/m/explain", "Parquet", 2000)
@@ -81,7 +84,7 @@ def requests() -> None:
     def measure(name: str, folder: Path) -> list[str]:
         path, format, n_rows = cases[name]
         frames = (houses(n, seed=1) for n in (n_rows, 10 * n_rows))
-        costs = (_served(folder, path, WRITERS[format], frame) for frame in frames)
+        costs = (_served(folder, path, writers[format], frame) for frame in frames)
         return compared(f"{name}: {n_rows:,} rows", *costs)
 
     with tempfile.TemporaryDirectory() as folder:

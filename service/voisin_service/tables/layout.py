@@ -92,7 +92,9 @@ def is_blank(cells: pl.Series) -> pl.Series:
 
 def blank_rows(body: pl.DataFrame) -> pl.Series:
     """Give the positions of the rows with nothing in them."""
-    rows = is_blank(body.to_series(0)).arg_true()
+    first = body.to_series(0)
+    starts_visibly = (first >= "!") & (first < "\x7f")  # quicker to tell than blankness
+    rows = (~starts_visibly.fill_null(False)).arg_true()
     for column in body.iter_columns():
         if rows.is_empty():
             break
