@@ -159,20 +159,21 @@ def unpack(data: bytes) -> Model:
     return _read(manifest["objects"], arrays)
 
 
+def _value(value: Any, arrays: dict[str, Array], objects: list[Any]) -> Any:
+    # As a closure that calls itself, this would hold the whole model until a full collection.
+    if isinstance(value, list):
+        return tuple(_value(item, arrays, objects) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if "map" in value:
+        return {key: _value(item, arrays, objects) for key, item in value["map"].items()}
+    return arrays[value["array"]] if "array" in value else objects[value["object"]]
+
+
 def _read(entries: list[dict[str, Any]], arrays: dict[str, Array]) -> Model:
     objects: list[Any] = []
-
-    def read(value: Any) -> Any:
-        if isinstance(value, list):
-            return tuple(map(read, value))
-        if not isinstance(value, dict):
-            return value
-        if "map" in value:
-            return {key: read(item) for key, item in value["map"].items()}
-        return arrays[value["array"]] if "array" in value else objects[value["object"]]
-
     for entry in entries:
-        fields = {name: read(value) for name, value in entry["fields"].items()}
+        fields = {name: _value(value, arrays, objects) for name, value in entry["fields"].items()}
         objects.append(_types()[entry["type"]](**fields))
     model = objects[-1]
     if not isinstance(model, Model):

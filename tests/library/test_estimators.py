@@ -1,7 +1,9 @@
 """The scikit-learn contract, and what every estimator promises."""
 
 import doctest
+import gc
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -151,6 +153,19 @@ class TestEveryRegressor:
         for twin in (loaded, pickle.loads(pickle.dumps(model)), clone(loaded).fit(X, y).validate()):
             assert_array_equal(twin.answer(X + 0.03, 0.9).upper, model.answer(X + 0.03, 0.9).upper)
             assert twin.risk_report() == model.risk_report()
+
+    def test_a_loaded_model_is_freed_without_the_collector(self, estimator):
+        X, y = rows()
+        file = voisin.dumps(clone(estimator).fit(X, y).validate())
+        gc.disable()
+        try:
+            model = voisin.loads(file)
+            model.answer(X, 0.9), model.explain(X[:2]), model.diagnostics_, model.risk_report()
+            sample = weakref.ref(model.model_.fit.sample)
+            del model
+            assert sample() is None
+        finally:
+            gc.enable()
 
     def test_concurrent_predictions(self, estimator):
         X, y = rows()

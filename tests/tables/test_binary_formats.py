@@ -1,3 +1,4 @@
+import gc
 import io
 import random
 from datetime import UTC, date, datetime, time, timedelta
@@ -5,6 +6,7 @@ from decimal import Decimal
 
 import pandas as pd
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
@@ -137,6 +139,21 @@ def test_a_damaged_file_is_read_or_refused(method):
         except TableError:
             n_refused += 1
     assert n_refused > 30
+
+
+def test_reading_parquet_leaves_no_metadata_for_the_collector():
+    def count():
+        return sum(type(held) is pq.FileMetaData for held in gc.get_objects())
+
+    pl.DataFrame({"a": [1], "b": ["x"]}).write_parquet(file := io.BytesIO())
+    gc.collect()
+    gc.disable()
+    try:
+        before = count()
+        read_table(file.getvalue())
+        assert count() == before
+    finally:
+        gc.enable()
 
 
 def test_a_saved_pandas_index_is_named_as_in_csv():

@@ -49,8 +49,9 @@ def _read_parquet(data: bytes) -> pa.Table:
     groups = [metadata.row_group(position) for position in range(metadata.num_row_groups)]
     limits.check_shape(sum(group.num_rows for group in groups), metadata.num_columns)
     limits.check_unpacked(unpacked.parquet_size(data, metadata))
+    schema = pq.ParquetSchema(metadata)  # `metadata.schema` makes a cycle, which is freed late
     # As a dictionary, a long text that every row repeats takes no more room than in the file.
-    text = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+    text = [column.path for column in schema if column.physical_type == "BYTE_ARRAY"]
     table = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=text).read()
     table.validate(full=True)
     return table

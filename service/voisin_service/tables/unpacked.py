@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 def parquet_size(data: bytes, metadata: pq.FileMetaData) -> int:
     """The sum of the pages, and of the wide values that one entry of a dictionary can stand for."""
-    widths = [column.length for column in metadata.schema]
+    widths = [column.length for column in pq.ParquetSchema(metadata)]
     size = packed = 0
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for position, width in enumerate(widths):
