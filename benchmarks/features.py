@@ -1,5 +1,6 @@
 """Every feature, through the library and over HTTP, on tables with text, holes and skew."""
 
+import gc
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -127,7 +128,9 @@ def json_forms(api: Api) -> None:
         body, ours = orjson.dumps(forms[name][0]), forms[name][1]
         return [name, _time(partial(ours, body)), _time(partial(orjson.loads, body))]
 
+    gc.disable()  # the collector would take most of orjson's time
     print_table(["100,000 mixed rows", "Read", "`orjson.loads` alone"], map(measure, forms))
+    gc.enable()
 
 
 def interfaces(api: Api) -> None:

@@ -152,12 +152,12 @@ def _heaviest_rows(fit: Fit, table: Table, top: int) -> Iterator[Neighborhood]:
 
 def _merged(members: list[tuple[float, Neighborhood]], n_rows: int) -> Neighborhood:
     """Each row once, with its summed weight, at its distance for the member that weighs it most."""
-    parts = [
-        Neighborhood(near.rows, near.weights * w, near.distances, near.other_weight * w)
-        for w, near in members
-    ]
-    if len(parts) < 2:
-        return parts[0] if parts else Neighborhood(NO_ROWS, np.zeros(0), np.zeros(0))
-    rows, weights, distances = map(np.concatenate, zip(*(part[:3] for part in parts), strict=True))
+    if not members:
+        return Neighborhood(NO_ROWS, np.zeros(0), np.zeros(0))
+    if len(members) == 1:
+        ((share, (rows, weights, distances, other)),) = members
+        return Neighborhood(rows, weights * share, distances, other * share)
+    parts = [(near.rows, near.weights * share, near.distances) for share, near in members]
+    rows, weights, distances = map(np.concatenate, zip(*parts, strict=True))
     size = merge_rows(rows, weights, distances, np.empty(n_rows, np.int64))
     return Neighborhood(rows[:size], weights[:size], distances[:size])

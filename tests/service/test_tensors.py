@@ -23,7 +23,7 @@ def outcome(body):
     except InvalidRequest as error:
         return str(error)
     except RequestValidationError as error:
-        return [(fault["loc"], fault["msg"]) for fault in error.errors()]
+        return error.errors()
     fields = request.model_dump(exclude={"inputs": {"__all__": {"data"}}})
     return fields, [(column.dtype, column.to_list()) for column in values]
 

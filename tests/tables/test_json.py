@@ -124,3 +124,8 @@ def test_ready_rows_are_what_the_reader_gives(form, copies):
 def test_a_large_body_with_an_odd_row_is_left_to_the_reader(odd):
     data = json.dumps({"rows": [[1, 2]] * 2000 + odd}).encode()
     assert read_ready(data, NUMBERS) is None
+
+
+def test_a_name_that_could_not_be_stored_is_refused():
+    with pytest.raises(TableError, match="cannot be named"):
+        read_table(b'[{"a\\u0000b": 1}]')

@@ -122,6 +122,15 @@ def test_an_odd_document(body, expected, monkeypatch):
     assert_both_parsers_agree(body.encode(), expected, monkeypatch)
 
 
+@pytest.mark.parametrize("zero", [b"-0", b"-0.0", b"0.0"])
+@pytest.mark.parametrize("n_rows", [1, json_cells.LONG])
+def test_every_zero_is_one_category(zero, n_rows):
+    data = b'{"columns": {"a": [%b null, %b]}}' % (b"1.5," * n_rows, zero)
+    assert (
+        read_table(data, expected=Expected({"a": "category"}, frozenset("a"))).frame["a"][-1] == "0"
+    )
+
+
 def test_damage_anywhere_changes_both_tables_alike(monkeypatch):
     monkeypatch.setattr(json_arrays, "LONG", 2)
     monkeypatch.setattr(json_cells, "_PART_CELLS", 3)

@@ -76,6 +76,15 @@ def test_late_fields_cannot_pad_a_table_past_the_limit(monkeypatch):
     assert json_records.read_records(FORMS["lines"](rows).encode(), None) is None
 
 
+@pytest.mark.parametrize("row", [0, -1])
+def test_one_wide_record_does_not_pad_the_others_for_a_model(row):
+    rows = [{"x": i + 0.5} for i in range(30_000)]
+    rows[row] |= {f"k{i}": 1 for i in range(100)}
+    data, expected = FORMS["lines"](rows).encode(), Expected({"x": "number"}, frozenset("x"))
+    assert json_records.read_records(data, expected) is None
+    assert read_table(data, expected=expected).frame.shape == (30_000, 1)
+
+
 @pytest.mark.parametrize("expected", [None, MODEL])
 @pytest.mark.parametrize("row", [0, N_ROWS - 2])
 @pytest.mark.parametrize("form", ["rows", "lines"])
@@ -97,6 +106,7 @@ def test_late_fields_cannot_pad_a_table_past_the_limit(monkeypatch):
         {"new": 1},
         {" n": 1},
         {"*": 1},
+        {"n\0": 1},
         {"x": ...},
         {"code": ...},
         {"nothing": ...},

@@ -46,6 +46,7 @@ _KINDS: dict[str, tuple[type[pl.DataType], set[type]]] = {
     "U": (pl.String, {str}),
 }
 _ANSWERED: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64"}
+_validate = InferenceRequest.model_validate
 
 
 def read_request(body: bytes, json_length: int | None) -> tuple[InferenceRequest, list[pl.Series]]:
@@ -53,8 +54,7 @@ def read_request(body: bytes, json_length: int | None) -> tuple[InferenceRequest
     stream = io.BytesIO(body)
     try:
         header = stream.read(json_length)
-        message, parsed = _parse_large(header) or (orjson.loads(header), {})
-        request = InferenceRequest.model_validate(message)
+        request, parsed = _parse_large(header) or (_validate(orjson.loads(header)), {})
     except orjson.JSONDecodeError as error:
         raise InvalidRequest(
             f"The body is not JSON: {error}. Send it uncompressed, and if tensors follow the JSON "
@@ -96,17 +96,17 @@ def datatype_of(array: NDArray[Any]) -> Datatype:
     return _ANSWERED.get(array.dtype.kind, "BYTES")
 
 
-def _parse_large(header: bytes) -> tuple[Any, dict[int, pl.Series]] | None:
-    """The message with empty `data`, and each input's values; or None, to parse it as lists."""
+def _parse_large(header: bytes) -> tuple[InferenceRequest, dict[int, pl.Series]] | None:
+    """The request with empty `data`, and each input's values; or None, to parse it as lists."""
     try:
         message, parsed = parse_around_arrays(header, "data"), {}
         for at, tensor in enumerate(message["inputs"]):
             if "data" in tensor and isinstance(tensor["data"], CellArray):
                 parsed[at] = _as_datatype(tensor["data"].flat(), tensor["datatype"])
                 tensor["data"] = []
+        return _validate(message), parsed
     except (ValueError, TypeError, LookupError):
         return None
-    return message, parsed
 
 
 def _as_datatype(values: pl.Series, datatype: Datatype) -> pl.Series:

@@ -61,6 +61,7 @@ def _find_columns(data: bytes, expected: Expected | None, least_cells: int) -> d
         case {"columns": dict(fields), **others} if not others:
             arrays = select_fields(fields, expected)
             shapes = {a.shape if isinstance(a, CellArray) else () for a in arrays.values()}
-            if [len(shape) for shape in shapes] == [1]:
+            are_equal, are_flat = len(shapes) == 1, all(len(shape) == 1 for shape in shapes)
+            if are_equal and are_flat:
                 return {name: (array, 0) for name, array in arrays.items()}
     raise ValueError("the body is not a table of arrays")

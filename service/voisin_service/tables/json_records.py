@@ -15,7 +15,7 @@ from pyarrow import json
 
 from . import limits
 from .counting import PART_BYTES, count_bytes, count_in_cells
-from .names import clean_name
+from .names import clean_name, is_usable
 from .options import ReadAs
 from .table import Expected, RawTable
 
@@ -61,8 +61,8 @@ def _read_array(data: bytes, start: re.Match[bytes]) -> pl.DataFrame | None:
 
 
 def _read_lines(lines: bytes | NDArray[np.uint8], is_indented: bool = False) -> pl.DataFrame | None:
-    # An empty record is padded to the full width, so a small body could ask for any memory.
-    most_fields = limits.MAX_CELLS // max(count_bytes(lines, "}"), 1)
+    # Each record is padded to the full width, so few bytes of sparse ones could take any memory.
+    most_fields = min(len(lines), limits.MAX_CELLS) // max(count_bytes(lines, "}"), 1)
     table = _read_part(pa.py_buffer(lines), is_indented, most_fields)
     return pl.DataFrame(table) if 1 < table.num_rows <= 1 + count_bytes(lines, "\n") else None
 
@@ -89,7 +89,7 @@ def _read_part(lines: pa.Buffer, is_indented: bool, most_fields: int) -> pa.Tabl
 def _schema(schemas: list[pa.Schema], most_fields: int) -> pa.Schema:
     fields = pa.unify_schemas(schemas, promote_options="permissive")
     is_flat = not any(pa.types.is_nested(field.type) for field in fields)
-    has_clean_names = all(field.name == clean_name(field.name, 0) for field in fields)
+    has_clean_names = all(name == clean_name(name, 0) and is_usable(name) for name in fields.names)
     if not (is_flat and has_clean_names and 0 < len(fields) <= most_fields):
         raise pa.ArrowInvalid("the records are not plain rows")
     # pyarrow takes some texts for dates, and that is for the typing of columns to decide.

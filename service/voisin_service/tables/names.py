@@ -18,6 +18,11 @@ def clean_name(name: str, position: int) -> str:
     return unicodedata.normalize("NFC", name.strip()) or f"Unnamed: {position}"
 
 
+def is_usable(name: str) -> bool:
+    """polars takes some names for patterns, and a name ends at a NUL on its way to pyarrow."""
+    return not (name == "*" or (name.startswith("^") and name.endswith("$")) or "\0" in name)
+
+
 def select_names(names: Sequence[str], expected: Expected | None) -> dict[str, int]:
     """Give the position of each column to read, in the order in which it is returned."""
     positions = {name: position for position, name in enumerate(names)}
@@ -25,8 +30,7 @@ def select_names(names: Sequence[str], expected: Expected | None) -> dict[str, i
         check_present(positions, expected, "The table")
         positions = {name: positions[name] for name in expected.names if name in positions}
     for name in positions:
-        # polars takes these for patterns that select other columns.
-        if name == "*" or (name.startswith("^") and name.endswith("$")):
+        if not is_usable(name):
             raise TableError(f"A column cannot be named {quote(name)}; rename it.")
     if len(positions) < len(names):
         for name, count in Counter(names).items():

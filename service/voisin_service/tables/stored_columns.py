@@ -57,9 +57,10 @@ def _unsupported(column: pl.Series) -> TableError:
 
 def as_text(column: pl.Series) -> pl.Series:
     """Write a typed column as a CSV file would have it, so that 3.0 matches the category 3."""
-    text = column.cast(pl.String)
     if column.dtype.is_float():
-        return text.str.strip_suffix(".0")
+        unsigned_zeros = column.set((column == 0).fill_null(False), 0.0)
+        return unsigned_zeros.cast(pl.String).str.strip_suffix(".0")
+    text = column.cast(pl.String)
     return text.str.strip_suffix(".000000") if column.dtype == pl.Datetime else text
 
 
