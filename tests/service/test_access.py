@@ -1,7 +1,11 @@
 import re
 import subprocess
 import sys
+import time
+from contextlib import closing
+from http.client import HTTPConnection
 
+import httpx
 import pytest
 
 from service.harness import LINE, Server, answer, refusal, until
@@ -109,3 +113,12 @@ def test_keys_from_the_first_to_the_last(tmp_path):
         for headers in (bearer(admin), {}):
             api.headers = headers
             refusal(api.get("/v1/models"), 401, "unauthorized")
+
+
+def test_an_idle_connection_outlasts_httpxs_use_of_it(server):
+    with closing(HTTPConnection(server.address)) as connection:
+        for pause in (httpx.Limits().keepalive_expiry + 0.5, 0):
+            connection.request("GET", "/health/live")
+            with connection.getresponse() as response:
+                assert response.read() and response.status == 200
+            time.sleep(pause)

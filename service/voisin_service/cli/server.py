@@ -77,6 +77,9 @@ def serve(
             ws="none",
             proxy_headers=False,  # nothing reads the client's address
             server_header=False,
+            # Longer than httpx (5 s) and most proxies (60 s) keep an idle connection, or a request
+            # could be sent on one just as it closes.
+            timeout_keep_alive=75,
             timeout_graceful_shutdown=30,
             # A process that is compiling is slow to answer its supervisor.
             timeout_worker_healthcheck=120,
