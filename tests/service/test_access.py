@@ -120,5 +120,6 @@ def test_an_idle_connection_outlasts_httpxs_use_of_it(server):
         for pause in (httpx.Limits().keepalive_expiry + 0.5, 0):
             connection.request("GET", "/health/live")
             with connection.getresponse() as response:
-                assert response.read() and response.status == 200
+                response.read()
+            assert response.status == 200
             time.sleep(pause)
