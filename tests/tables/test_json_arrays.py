@@ -4,9 +4,9 @@ import json
 import random
 
 import pytest
-from polars.testing import assert_frame_equal
 
-from voisin_service.tables import Expected, TableError, json_arrays, json_cells, read_table
+from tables.outcomes import assert_same_outcome, outcome
+from voisin_service.tables import Expected, json_arrays, json_cells, read_table
 
 TYPES = {"n": "number", "x": "number", "a:[b": "category", "on": "boolean", "day": "datetime"}
 TYPES |= {"plain": "category", "whole": "number", "code": "category", "nothing": "number"}
@@ -44,23 +44,12 @@ def lists(n_rows=json_cells.LONG):
     ]
 
 
-def outcome(data, expected):
-    try:
-        return read_table(data, expected=expected)
-    except TableError as error:
-        return str(error)
-
-
 def assert_both_parsers_agree(data, expected, monkeypatch):
     quick = outcome(data, expected)
     with monkeypatch.context() as patch:
         patch.setattr(json_arrays, "LONG", len(data))
         slow = outcome(data, expected)
-    if isinstance(slow, str):
-        assert quick == slow
-    else:
-        assert_frame_equal(quick.frame, slow.frame, check_exact=True)
-        assert quick.read_as == slow.read_as
+    assert_same_outcome(quick, slow)
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from polars.testing import assert_frame_equal
 
-from voisin_service.tables import Expected, TableError, json_records, limits, read_table
+from tables.outcomes import assert_same_outcome, outcome
+from voisin_service.tables import Expected, json_records, limits, read_table
 
 N_ROWS = 8000
 FORMS = {
@@ -34,23 +34,12 @@ def records():
     ]
 
 
-def outcome(data, expected):
-    try:
-        return read_table(data, expected=expected)
-    except TableError as error:
-        return str(error)
-
-
 def assert_both_parsers_agree(data, expected, monkeypatch):
     assert len(data) > json_records.LEAST_BYTES
     quick = outcome(data, expected)
     monkeypatch.setattr(json_records, "LEAST_BYTES", 2 * len(data))
     slow = outcome(data, expected)
-    if isinstance(slow, str):
-        assert quick == slow
-    else:
-        assert_frame_equal(quick.frame, slow.frame, check_exact=True)
-        assert quick.read_as == slow.read_as
+    assert_same_outcome(quick, slow)
 
 
 @pytest.mark.parametrize("expected", [None, MODEL])
