@@ -10,6 +10,8 @@ from voisin.estimators import (
     KNNRegressor,
     PartitionRegressor,
 )
+from voisin.kernels.weights import merge_rows
+from voisin.predictor import NO_ROWS
 
 
 def warm_up() -> None:
@@ -25,9 +27,7 @@ def warm_up() -> None:
         AggregateRegressor([forest, {"kind": "constant"}]),
     ):
         estimator.fit(X, y).explain(X[:1])
-    X = random.normal(size=(64, 2))  # each member sees half of the target, so both are kept
-    halves = [{"kind": "knn", "n_neighbors": 5, "features": [name]} for name in ("x0", "x1")]
-    AggregateRegressor(halves).fit(X, X.sum(axis=1)).explain(X[:1])
+    merge_rows(NO_ROWS, np.zeros(0), np.zeros(0), NO_ROWS)  # for aggregates of local members
     KNNClassifier(1, scaling="none").fit(X, np.arange(len(X))).predict(X)
     # Enough rows to sort the queries, and then enough features to screen the rows.
     for n_features in (1, 16):

@@ -201,6 +201,9 @@ for method in [{"kind": "knn"}, {"kind": "kernel", "degree": 1}, {"kind": "parti
         model = voisin.loads(voisin.dumps(voisin.plan(recipe, frame).run()))
         model.answer(frame, 0.5), model.answer(frame[:1])
         model.explain(frame[:2]), model.diagnostics_
+X = random.normal(size=(64, 2))
+halves = [{"kind": "knn", "n_neighbors": 5, "features": [name]} for name in ("x0", "x1")]
+assert len(voisin.AggregateRegressor(halves).fit(X, X.sum(axis=1)).explain(X[:1])[0].members) == 2
 """
 
 

@@ -24,6 +24,8 @@ _START = re.compile(rb'\s*(\{\s*"columns"|(\{\s*"rows"\s*:\s*)?\[\s*\[)')
 
 def read_arrays(data: bytes, expected: Expected | None) -> RawTable | None:
     """The table, if the cells of each column are of one kind; or None."""
+    if not _START.match(data):
+        return None
     try:
         places = _find_columns(data, expected, LONG)
         n_rows = min(array.n_rows for array, _ in places.values())
@@ -37,7 +39,7 @@ def read_arrays(data: bytes, expected: Expected | None) -> RawTable | None:
 
 def read_floats(data: bytes, expected: Expected) -> dict[str, NDArray[np.float64]] | None:
     """The columns, if every cell of them is a number; or None."""
-    if b"null" in data:
+    if not _START.match(data) or b"null" in data:
         return None
     try:
         places = _find_columns(data, expected, least_cells=0)
@@ -53,7 +55,7 @@ def _read_column(named: tuple[str, Place]) -> pl.Series:
 
 
 def _find_columns(data: bytes, expected: Expected | None, least_cells: int) -> dict[str, Place]:
-    document = parse_around_arrays(data, None, least_cells) if _START.match(data) else None
+    document = parse_around_arrays(data, None, least_cells)
     match {"rows": document} if isinstance(document, CellArray) else document:
         case {"rows": CellArray() as rows, **others} if expected and not others:
             if rows.shape[1:] == (len(expected.in_lists),):

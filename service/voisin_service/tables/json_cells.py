@@ -34,10 +34,13 @@ class CellArray:
     def __init__(self, body: bytes, marks: bytes, places: Places, parser: simdjson.Parser) -> None:
         self._body, self._places = body, places
         self.shape = _shape(marks)
-        self._is_nested = len(self.shape) == 2
         self.n_rows, self.width = (*self.shape, 1)[:2]
         self.floats = self._parse(parser)
         """Of shape (rows, width), if every cell is a number."""
+
+    @property
+    def _is_nested(self) -> bool:
+        return len(self.shape) == 2
 
     def column(self, position: int) -> pl.Series:
         return self.flat() if self.width == 1 else self._read(self._row_starts() + position)

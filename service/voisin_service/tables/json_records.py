@@ -71,7 +71,8 @@ def _read_part(lines: pa.Buffer, is_indented: bool, most_fields: int) -> pa.Tabl
     """Read with the types of the first records, and in halves if later ones need wider types."""
     options = json.ParseOptions(newlines_in_values=is_indented)
     with json.open_json(lines, json.ReadOptions(False, _HEAD_BYTES), options) as head:
-        options.explicit_schema = _schema([head.schema], most_fields)
+        _check_plain(head.schema, most_fields)
+        options.explicit_schema = _without_dates(head.schema)
     options.unexpected_field_behavior = "error"
     block_size = max(PART_BYTES, _BLOCK_BYTES_PER_FIELD * len(options.explicit_schema))
     try:
@@ -82,17 +83,20 @@ def _read_part(lines: pa.Buffer, is_indented: bool, most_fields: int) -> pa.Tabl
             raise
     halves = lines[: cut.end()], lines[cut.end() :]
     tables = [_read_part(half, is_indented, most_fields) for half in halves]
-    _schema([table.schema for table in tables], most_fields)
+    fields = pa.unify_schemas([table.schema for table in tables], promote_options="permissive")
+    _check_plain(fields, most_fields)
     return pa.concat_tables(tables, promote_options="permissive")
 
 
-def _schema(schemas: list[pa.Schema], most_fields: int) -> pa.Schema:
-    fields = pa.unify_schemas(schemas, promote_options="permissive")
+def _check_plain(fields: pa.Schema, most_fields: int) -> None:
     is_flat = not any(pa.types.is_nested(field.type) for field in fields)
     has_clean_names = all(name == clean_name(name, 0) and is_usable(name) for name in fields.names)
     if not (is_flat and has_clean_names and 0 < len(fields) <= most_fields):
         raise pa.ArrowInvalid("the records are not plain rows")
-    # pyarrow takes some texts for dates, and that is for the typing of columns to decide.
+
+
+def _without_dates(fields: pa.Schema) -> pa.Schema:
+    """pyarrow takes some texts for dates, and that is for the typing of columns to decide."""
     return pa.schema(
         field.with_type(pa.string()) if pa.types.is_temporal(field.type) else field
         for field in fields
