@@ -8,8 +8,9 @@ from importlib.metadata import version
 import pytest
 from numpy.testing import assert_allclose
 
+import voisin
 from service.harness import LINE, Server, answer
-from service.stored_folders import STORED
+from service.stored_folders import STORED, described
 from voisin_service.errors import InUse
 from voisin_service.operations import backups, datasets, keys
 from voisin_service.schemas.datasets import UploadQuery
@@ -21,15 +22,25 @@ from voisin_service.storage.migrations import migrate
 ARCHIVES = sorted(STORED.glob("*.zip"))
 
 
+def assert_still_holds(given, stored, place=""):
+    """Later versions may add fields, and differ by rounding."""
+    if isinstance(stored, dict):
+        for field, value in stored.items():
+            assert_still_holds(given[field], value, f"{place}.{field}")
+    elif isinstance(stored, list):
+        for i, pair in enumerate(zip(given, stored, strict=True)):
+            assert_still_holds(*pair, f"{place}[{i}]")
+    elif isinstance(stored, float):
+        assert given == pytest.approx(stored, rel=1e-9, abs=1e-9), place
+    else:
+        assert given == stored, place
+
+
 def check_answers(api, expected):
     for ref, stored in expected["answers"].items():
-        given = api.predict(ref, expected["query"], coverage=0.8)
-        for field, value in stored.items():
-            is_regression = field == "predictions" and "classes" not in stored
-            if is_regression or field in ("probabilities", "lower", "upper"):
-                assert_allclose(given[field], value, rtol=1e-9, atol=1e-12)
-            else:
-                assert given[field] == value
+        assert_still_holds(api.predict(ref, expected["query"], coverage=0.8), stored, ref)
+    for ref, stored in expected.get("described", {}).items():
+        assert_still_holds(described(api, ref, expected["query"]), stored, ref)
     scored = api.frame(api.batch(expected["batch"])["result"])
     assert scored["prediction"].to_list() == expected["scored"]
 
@@ -42,6 +53,10 @@ def test_this_version_has_a_stored_folder():
 def test_a_stored_folder_answers_as_it_did_and_so_does_its_backup(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_text())
+    for file, rows in expected.get("files", {}).items():
+        estimator = voisin.load(tmp_path / file)
+        for copy in (estimator, voisin.loads(voisin.dumps(estimator), thorough=True)):
+            assert_allclose(copy.predict(rows["X"]), rows["y"], rtol=1e-9)
     with Server(tmp_path) as server:
         check_answers(server.api, expected)
         assert server.command("backup", tmp_path / "backup").returncode == 0
