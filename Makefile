@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNELS := $(wildcard models/voisin/kernels/*.py)
+KERNELS := $(wildcard models/voisin/compiled/*.py)
 
 .PHONY: run test test-cluster lint openapi stored-folder kills soak bench accuracy
 

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import voisin
-from voisin.arrays import Array
+from voisin.support.arrays import Array
 
 
 class Task(NamedTuple):

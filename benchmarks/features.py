@@ -17,8 +17,8 @@ from pykdtree.kdtree import KDTree
 
 import voisin
 from service.harness import VOISIN, Api, Server, plain_environment, until
+from voisin.reading import Expected, read_table
 from voisin_service.routes.tensors import read_request
-from voisin_service.tables import Expected, read_table
 
 Rows = Iterator[list[str]]
 POLARS_READERS = {

@@ -22,8 +22,8 @@ from threadpoolctl import threadpool_limits
 
 import naive
 import voisin
-from voisin.arrays import Floats
-from voisin.threads import N_THREADS
+from voisin.support.arrays import Floats
+from voisin.support.threads import N_THREADS
 
 Rows = Iterator[list[str]]
 close = partial(np.allclose, rtol=0, atol=1e-8)

@@ -26,7 +26,7 @@ from benchmarks.timing import print_table
 from sklearn.neighbors import KNeighborsRegressor
 
 from service.harness import ROOT, Server, random_table, until
-from voisin.arrays import Floats
+from voisin.support.arrays import Floats
 
 ENVIRONMENT = ROOT / ".cache" / "mlserver"
 SECONDS = 5

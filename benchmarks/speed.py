@@ -6,7 +6,7 @@ import sys
 from threadpoolctl import threadpool_info
 
 import voisin
-from voisin.threads import N_THREADS
+from voisin.support.threads import N_THREADS
 
 PARTS = ("peers", "serving", "features", "scaling", "growth")
 

@@ -1,9 +1,13 @@
 """Local averaging and convex aggregation, as scikit-learn estimators."""
 
 from voisin.aggregation.simplex import SimplexSolution, simplex_least_squares
-from voisin.diagnostics import Diagnostics
-from voisin.estimator import Estimator, Fitted
-from voisin.estimators import (
+from voisin.assessment.diagnostics import Diagnostics
+from voisin.assessment.explanation import Explanation, MemberPrediction, Neighbor
+from voisin.assessment.risk import Risk, RiskReport
+from voisin.assessment.validation import Validation
+from voisin.data.identifiers import ColumnWarning
+from voisin.estimators.base import Estimator, Fitted
+from voisin.estimators.methods import (
     AggregateClassifier,
     AggregateRegressor,
     KernelClassifier,
@@ -13,16 +17,12 @@ from voisin.estimators import (
     PartitionClassifier,
     PartitionRegressor,
 )
-from voisin.explanation import Explanation, MemberPrediction, Neighbor
-from voisin.files import dumps, load, loads, save
-from voisin.frames import column_type
-from voisin.identifiers import ColumnWarning
-from voisin.model import Answer, Description, Input, RowWarning
-from voisin.recipe import Method, Plan, Recipe, plan
-from voisin.risk import Risk, RiskReport
-from voisin.settings import Label
-from voisin.table import ColumnType
-from voisin.validation import Validation
+from voisin.fitting.model import Answer, Description, Input, RowWarning
+from voisin.fitting.recipe import Method, Plan, Recipe, plan
+from voisin.reading.frames import ColumnType, column_type
+from voisin.saving import dumps, load, loads, save
+from voisin.support.errors import Refusal
+from voisin.support.settings import Label
 from voisin.warmup import warm_up
 
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "PartitionRegressor",
     "Plan",
     "Recipe",
+    "Refusal",
     "Risk",
     "RiskReport",
     "RowWarning",

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from voisin.aggregation.ensembles import ExtraTrees
-from voisin.estimators import (
+from voisin.aggregation.members.ensembles import ExtraTrees
+from voisin.compiled.weights import merge_rows
+from voisin.data.predictor import NO_ROWS
+from voisin.estimators.methods import (
     AggregateRegressor,
     KernelRegressor,
     KNNClassifier,
     KNNRegressor,
     PartitionRegressor,
 )
-from voisin.kernels.weights import merge_rows
-from voisin.predictor import NO_ROWS
 
 
 def warm_up() -> None:

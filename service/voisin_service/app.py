@@ -15,13 +15,13 @@ from voisin_service.routes.problems import handle_problems
 from voisin_service.routes.routers import DESCRIPTION, TAGS, add_routes
 from voisin_service.routes.shortcut import Shortcut
 from voisin_service.service import Service, running
-from voisin_service.settings import Settings
+from voisin_service.settings import ServiceSettings
 
 
 def create_app() -> FastAPI:
     """Build the application. It opens its store only when it starts."""
     collector.collect_rarely()
-    settings = Settings()
+    settings = ServiceSettings()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:

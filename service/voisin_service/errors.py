@@ -1,11 +1,9 @@
 """Why a request is refused. Each error has a stable code, and a message written for the client."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum, auto
 from typing import ClassVar
-
-MOST_QUOTED = 12
 
 
 class Code(StrEnum):
@@ -97,31 +95,9 @@ class StorageUnavailable(ServiceError):
 
 
 @contextmanager
-def refusals() -> Iterator[None]:
-    """Pass on the library's refusals, which are `ValueError`s worded for the client."""
-    try:
-        yield
-    except ValueError as error:
-        raise InvalidRequest(str(error)) from error
-
-
-@contextmanager
 def named_in_body() -> Iterator[None]:
     """Refuse a body that names something absent as invalid, since a 404 would speak of the path."""
     try:
         yield
     except NotFound as error:
         raise InvalidRequest(str(error)) from error
-
-
-def quote(value: object) -> str:
-    """Show a user's value in a message, cut short if it is long."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def quote_all(values: Iterable[object]) -> str:
-    """Show the first few of a user's values."""
-    shown = list(values)
-    more = f" and {len(shown) - MOST_QUOTED} more" if len(shown) > MOST_QUOTED else ""
-    return ", ".join(map(quote, shown[:MOST_QUOTED])) + more

@@ -12,7 +12,7 @@ from voisin_service.operations.jobs import expire_leases
 from voisin_service.operations.keys import Grant, grant_for
 from voisin_service.operations.recent import Recent
 from voisin_service.operations.sweeping import sweep
-from voisin_service.settings import Settings
+from voisin_service.settings import ServiceSettings
 from voisin_service.storage import Store
 from voisin_service.storage.tenancy import occupying
 from voisin_service.workers.dispatcher import Dispatcher
@@ -25,7 +25,7 @@ from voisin_service.workers.sweeper import sweeping
 
 @dataclass(frozen=True)
 class Service:
-    settings: Settings
+    settings: ServiceSettings
     store: Store
     access: Recent[Grant]
     catalog: Catalog
@@ -34,7 +34,7 @@ class Service:
 
 
 @contextmanager
-def running(settings: Settings) -> Iterator[Service]:
+def running(settings: ServiceSettings) -> Iterator[Service]:
     """Start the parts on a migrated store, and stop them at the end."""
     exit_with_parent()  # with --workers, the parent is uvicorn's supervisor
     # Before the workers start, so that they load the kernels and do not compile them too.
@@ -57,7 +57,7 @@ def _recover(store: Store) -> None:
     expire_leases(store)
 
 
-def _executor(store: Store, settings: Settings) -> Executor:
+def _executor(store: Store, settings: ServiceSettings) -> Executor:
     if settings.dask_address is None:
         return LocalExecutor(store, settings)
     from voisin_service.workers.cluster import DaskExecutor  # Dask is an extra

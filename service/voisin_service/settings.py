@@ -24,7 +24,7 @@ def _or_aws(name: str, aws_name: str, default: str | None = None) -> Any:
     return Field(default, validation_alias=AliasChoices(f"VOISIN_{name}", f"AWS_{aws_name}"))
 
 
-class Settings(BaseSettings):
+class ServiceSettings(BaseSettings):
     """The service's settings. Sizes take units, as in `VOISIN_MAX_BODY_SIZE=200MB`."""
 
     model_config = SettingsConfigDict(

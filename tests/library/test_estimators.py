@@ -83,7 +83,7 @@ def test_the_training_check_passes_where_no_probabilities_tie(estimator):
     check_classifiers_train(type(estimator).__name__, estimator)
 
 
-@pytest.mark.parametrize("module", [voisin.estimators, voisin.aggregation.simplex])
+@pytest.mark.parametrize("module", [voisin.estimators.methods, voisin.aggregation.simplex])
 def test_docstring_examples(module):
     results = doctest.testmod(module)
     assert results.attempted

@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 
 import voisin
-from voisin import splits
+from voisin.data import splits
 
 METHODS = [
     {"kind": "partition"},

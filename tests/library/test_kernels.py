@@ -12,11 +12,11 @@ from sklearn.tree import DecisionTreeRegressor
 
 import naive
 import voisin
-from voisin.aggregation.ensembles import ExtraTrees, GradientBoosting, RandomForest
-from voisin.distinct import Distinct
-from voisin.kernels.trees import prune
+from voisin.aggregation.members.ensembles import ExtraTrees, GradientBoosting, RandomForest
+from voisin.compiled.trees import prune
+from voisin.data.distinct import Distinct
 from voisin.local.scales import _Loss
-from voisin.trees import Trees
+from voisin.local.trees import Trees
 
 SHAPES = ["normal", "lattice", "duplicates", "offset", "clusters", "sorted"]
 WIDTHS = [1, 2, 3, 8, 17, 100]
@@ -380,8 +380,8 @@ def test_simplex_least_squares(kind, n, n_members):
 
 EXPONENTIAL = """
 import numba, numpy as np
-from voisin.kernels.lanes import load, store
-from voisin.kernels.profiles import decay
+from voisin.compiled.lanes import load, store
+from voisin.compiled.profiles import decay
 
 @numba.njit
 def apply(blocks):

@@ -17,7 +17,7 @@ import polars as pl
 import psutil
 
 from voisin_service.operations.sweeping import FOLDERS
-from voisin_service.settings import Settings
+from voisin_service.settings import ServiceSettings
 from voisin_service.storage import Store
 from voisin_service.storage.records import JobRecord
 
@@ -172,7 +172,7 @@ class Server:
     def store(self):
         """The service's own records and files, wherever they are."""
         with mock.patch.dict(os.environ, self.environment, clear=True):
-            store = Store.of(Settings(data_dir=self.data_dir))
+            store = Store.of(ServiceSettings(data_dir=self.data_dir))
         with closing(store.database):
             yield store
 

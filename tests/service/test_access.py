@@ -71,8 +71,12 @@ def test_a_bad_setting_is_named(tmp_path, settings, words):
 def test_secrets_may_come_from_files(tmp_path):
     (tmp_path / "VOISIN_STORAGE_SECRET_KEY").write_text("drawn\n")
     (tmp_path / "VOISIN_DATABASE_URL").write_text("postgresql://me:drawn@127.0.0.1/db\n")
-    show = "print(*(v.get_secret_value() for _, v in Settings() if hasattr(v, 'get_secret_value')))"
-    command = [sys.executable, "-c", f"from voisin_service.settings import Settings; {show}"]
+    show = "print(*(v.get_secret_value() for _, v in S() if hasattr(v, 'get_secret_value')))"
+    command = [
+        sys.executable,
+        "-c",
+        f"from voisin_service.settings import ServiceSettings as S; {show}",
+    ]
     environment = Server(tmp_path, secrets_dir=tmp_path).environment
     shown = subprocess.check_output(command, env=environment, text=True)
     assert shown.split() == ["postgresql://me:drawn@127.0.0.1/db", "drawn"]

@@ -11,7 +11,7 @@ import pytest
 
 from service.harness import ROOT, VOISIN, answer, refusal
 from voisin_service.errors import Code
-from voisin_service.settings import Settings
+from voisin_service.settings import ServiceSettings
 
 
 @pytest.fixture(scope="module")
@@ -156,4 +156,6 @@ def test_a_wrong_path_or_method_is_a_problem_too(api):
 def test_the_manual_lists_every_code_and_setting():
     api_page, operations = ((ROOT / "docs" / n).read_text() for n in ("api.md", "operations.md"))
     assert [code for code in Code if f"`{code}`" not in api_page] == []
-    assert [n for n in Settings.model_fields if f"`VOISIN_{n.upper()}`" not in operations] == []
+    assert [
+        n for n in ServiceSettings.model_fields if f"`VOISIN_{n.upper()}`" not in operations
+    ] == []

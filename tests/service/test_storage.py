@@ -35,8 +35,8 @@ def job(store):
         return session.get(JobRecord, "job")
 
 
-def finish(store, attempt):
-    with store.files.adding(f"results/{attempt.number}", b"result"), jobs.finishing(store, attempt):
+def finish(store, job_try):
+    with store.files.adding(f"results/{job_try.number}", b"result"), jobs.finishing(store, job_try):
         pass
 
 
@@ -67,15 +67,15 @@ def test_only_the_current_try_commits(store, tmp_path):
 
 
 def test_a_renewed_lease_keeps_the_job(store):
-    attempt = jobs.claim(store)
+    job_try = jobs.claim(store)
     jobs.expire_leases(store)
-    jobs.renew(store, attempt)
+    jobs.renew(store, job_try)
     assert jobs.claim(store) is None
 
 
 def test_a_job_that_is_always_interrupted_ends(store):
-    while attempt := jobs.claim(store):
-        jobs.begin(store, attempt)
+    while job_try := jobs.claim(store):
+        jobs.begin(store, job_try)
         jobs.expire_leases(store)
     assert (job(store).status, job(store).tries) == ("failed", jobs.MAX_INTERRUPTIONS)
 

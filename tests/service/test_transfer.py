@@ -9,7 +9,7 @@ from safetensors import numpy as tensors
 
 import voisin
 from service.harness import LINE, PENGUINS, Server, answer, refusal
-from voisin import archive
+from voisin.files import archive
 
 MEMBERS = [{"kind": "knn", "n_neighbors": 3, "scaling": "standard"}, {"kind": "linear"}]
 

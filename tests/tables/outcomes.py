@@ -2,7 +2,7 @@
 
 from polars.testing import assert_frame_equal
 
-from voisin_service.tables import TableError, read_table
+from voisin.reading import TableError, read_table
 
 
 def outcome(data, expected):

@@ -11,14 +11,7 @@ import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
 
-from voisin_service.tables import (
-    ReadOptions,
-    TableError,
-    TableTooLarge,
-    limits,
-    read_table,
-    write_table,
-)
+from voisin.reading import ReadOptions, TableError, TableTooLarge, limits, read_table, write_table
 
 TABLE = [["a", "b"], [1, "x"], [2, "y"]]
 

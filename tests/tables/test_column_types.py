@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_series_equal
 
 from voisin import column_type
-from voisin_service.tables import ReadOptions, TableError, read_table
+from voisin.reading import ReadOptions, TableError, read_table
 
 DAY = date(2024, 1, 31)
 

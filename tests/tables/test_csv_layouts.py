@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from voisin_service.tables import ReadOptions, TableError, read_table
+from voisin.reading import ReadOptions, TableError, read_table
 
 CLEAN = "town,area,rooms,sold\nSète,12.5,3,2024-01-31\nLyon,,2,2024-02-03\nNice,7.25,5,\n"
 FRAME = pl.DataFrame(

@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 import pytest
 
-from voisin_service.tables import Expected, ReadAs, TableError, conform, read_table, write_table
+from voisin.reading import Expected, ReadAs, TableError, conform, read_table, write_table
 
 MODEL = Expected({"x": "number", "zip": "category"}, frozenset({"x", "zip"}))
 

@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from voisin_service.tables import (
+from voisin.reading import (
     Concat,
     DatasetReference,
     Expected,

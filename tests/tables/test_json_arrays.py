@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tables.outcomes import assert_same_outcome, outcome
-from voisin_service.tables import Expected, json_arrays, json_cells, read_table
+from voisin.reading import Expected, json_arrays, json_cells, read_table
 
 TYPES = {"n": "number", "x": "number", "a:[b": "category", "on": "boolean", "day": "datetime"}
 TYPES |= {"plain": "category", "whole": "number", "code": "category", "nothing": "number"}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tables.outcomes import assert_same_outcome, outcome
-from voisin_service.tables import Expected, json_records, limits, read_table
+from voisin.reading import Expected, json_records, limits, read_table
 
 N_ROWS = 8000
 FORMS = {

@@ -9,7 +9,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from voisin_service.tables import Expected, ReadOptions, TableError, read_table, write_table
+from voisin.reading import Expected, ReadOptions, TableError, read_table, write_table
 
 seeded = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 

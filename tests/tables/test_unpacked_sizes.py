@@ -12,13 +12,13 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from voisin_service.tables import TableError, TableTooLarge, limits, read_table
+from voisin.reading import TableError, TableTooLarge, limits, read_table
 
 SIZE = 200_000_000
 # Reads each file with a limit of a tenth of SIZE, and prints how much its peak memory grew.
 PROBE = f"""
 import pathlib, resource, sys
-from voisin_service.tables import TableTooLarge, limits, read_table
+from voisin.reading import TableTooLarge, limits, read_table
 limits.MAX_UNPACKED_BYTES = {SIZE // 10}
 peak = lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 before = peak()

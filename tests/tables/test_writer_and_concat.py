@@ -4,7 +4,7 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 
-from voisin_service.tables import TableError, concat_tables, write_table
+from voisin.reading import TableError, concat_tables, write_table
 
 
 def cells(frame):

@@ -5,18 +5,19 @@ from collections import Counter
 import numpy as np
 from pydantic import InstanceOf
 
-from voisin import splits
 from voisin.aggregation.combination import Combination, FittedAggregate, Part
 from voisin.aggregation.crossing import Entry, Predictions
-from voisin.aggregation.member import Bank, Member
+from voisin.aggregation.members.member import Bank, Member
+from voisin.aggregation.members.stored import Pinned
 from voisin.aggregation.solvers import Solver
-from voisin.aggregation.stored import Pinned
 from voisin.aggregation.weighing import weigh
-from voisin.arrays import Floats, one_hot
-from voisin.predictor import Features, Learner
-from voisin.progress import Progress
-from voisin.sample import Sample
-from voisin.threads import each_fit
+from voisin.data import splits
+from voisin.data.predictor import Features, Learner
+from voisin.data.sample import Sample
+from voisin.support.arrays import Floats, one_hot
+from voisin.support.errors import Refusal
+from voisin.support.progress import Progress
+from voisin.support.threads import each_fit
 
 MOST_PREDICTIONS = 500_000_000  # members × rows × targets: 4 GB
 MOST_MEMBERS = 200_000
@@ -50,16 +51,16 @@ class Aggregation(Learner):
 
     def check(self, sample: Sample, features: Features) -> None:
         if self.solver == "span" and sample.classes:
-            raise ValueError('solver="span" is for regression: its weights can be negative.')
+            raise Refusal('solver="span" is for regression: its weights can be negative.')
         entries = self._entries(sample, features)
         for entry in entries:
             with entry.blamed():
                 if entry.member.uses_features and not entry.features:
-                    raise ValueError("every feature is a member itself; give it features.")
+                    raise Refusal("every feature is a member itself; give it features.")
                 entry.member.check(sample, entry.features)
         learner = next((entry for entry in entries if entry.member.learns(sample)), None)
         if learner and not splits.folds(sample, _FOLDS, "members"):
-            raise ValueError(
+            raise Refusal(
                 f"Member {learner.name!r} must be cross-fitted, which takes two rows, groups and"
                 f" times at least; these rows (n_samples={len(sample)}) cannot be split."
             )
@@ -108,7 +109,7 @@ def _check_size(n_members: int, sample: Sample) -> None:
     columns = 1 if sample.n_targets == 2 else sample.n_targets
     most = min(MOST_MEMBERS, MOST_PREDICTIONS // (len(sample) * columns))
     if n_members > most:
-        raise ValueError(
+        raise Refusal(
             f"A dictionary of {n_members:,} members or more on {len(sample):,} rows is too large"
             f" for memory; use {most:,} members at most, or fewer rows."
         )

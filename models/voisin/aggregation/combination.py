@@ -5,13 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from voisin.aggregation.member import Bank
+from voisin.aggregation.members.member import Bank
 from voisin.aggregation.solvers import Solver
-from voisin.arrays import LARGEST, Floats, Ints
-from voisin.predictor import Estimate, Features, Predictor
-from voisin.settings import Result
-from voisin.table import Table, rows_numbered
-from voisin.threads import each_slice
+from voisin.data.predictor import Estimate, Features, Predictor
+from voisin.data.table import Table
+from voisin.support.arrays import LARGEST, Floats, Ints
+from voisin.support.errors import rows_numbered
+from voisin.support.settings import Result
+from voisin.support.threads import each_slice
 
 _BANK_CELLS = 1 << 20  # predictions of a family that one thread holds at a time
 

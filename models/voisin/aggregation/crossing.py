@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voisin import splits
 from voisin.aggregation.combination import chunk_rows
-from voisin.aggregation.member import Bank, Member
+from voisin.aggregation.members.member import Bank, Member
 from voisin.aggregation.simplex import Residuals
-from voisin.arrays import LARGEST, Floats
-from voisin.predictor import Features
-from voisin.progress import Progress
-from voisin.sample import Sample
-from voisin.table import CellError, Table, rows_numbered
-from voisin.threads import each_fit, each_slice
+from voisin.data import splits
+from voisin.data.predictor import Features
+from voisin.data.sample import Sample
+from voisin.data.table import Table
+from voisin.support.arrays import LARGEST, Floats
+from voisin.support.errors import CellError, Refusal, rows_numbered
+from voisin.support.progress import Progress
+from voisin.support.threads import each_fit, each_slice
 
 
 class Entry(NamedTuple):
@@ -41,7 +42,7 @@ class Entry(NamedTuple):
         except MemoryError:
             raise
         except Exception as error:
-            raise ValueError(f"Member {self.name!r} cannot be fitted: {error}") from error
+            raise Refusal(f"Member {self.name!r} cannot be fitted: {error}") from error
 
     def fit(self, sample: Sample) -> Bank:
         with self.blamed():
@@ -87,7 +88,7 @@ class Predictions:
             with rows_numbered(self.rows[start + rows.start :]):
                 values = bank.evaluate(table.take(rows))[0][..., self.columns]
             if not np.abs(values).max() <= LARGEST:
-                raise ValueError("it predicts NaN, infinity or a number too large to square.")
+                raise Refusal("it predicts NaN, infinity or a number too large to square.")
             self.values[entry.span, start + rows.start : start + rows.stop] = values
 
         with entry.blamed():

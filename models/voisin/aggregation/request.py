@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import Field, model_validator
 
-from voisin.aggregation.given import Columns
-from voisin.aggregation.kinds import AnyMember
-from voisin.aggregation.member import Member
+from voisin.aggregation.members.given import Columns
+from voisin.aggregation.members.kinds import AnyMember
+from voisin.aggregation.members.member import Member
+from voisin.aggregation.members.stored import Pinned, StoredModel
 from voisin.aggregation.solvers import DRAWING_SOLVERS, Solver
-from voisin.aggregation.stored import Pinned, StoredModel
-from voisin.settings import NotBoolean, Settings
+from voisin.support.errors import Refusal
+from voisin.support.settings import NotBoolean, Settings
 
 
 class Aggregate(Settings):
@@ -30,7 +31,7 @@ class Aggregate(Settings):
     @model_validator(mode="after")
     def _draws_are_used(self) -> Self:
         if self.n_draws is not None and self.solver not in DRAWING_SOLVERS:
-            raise ValueError('n_draws is for the solvers "maurey" and "greedy"')
+            raise Refusal('n_draws is for the solvers "maurey" and "greedy"')
         return self
 
 
@@ -46,9 +47,9 @@ def spell_out(
             members.append(_pin(member, models) if isinstance(member, StoredModel) else member)
     for name, uses in Counter(member.name for member in members if member.name).items():
         if uses > 1:
-            raise ValueError(f"{uses} members are named {name!r}; give each its own name.")
+            raise Refusal(f"{uses} members are named {name!r}; give each its own name.")
     if not members:
-        raise ValueError("The dictionary has no member; give `columns` some names.")
+        raise Refusal("The dictionary has no member; give `columns` some names.")
     return members
 
 
@@ -57,10 +58,10 @@ def _pin(member: StoredModel, models: Mapping[str, Any]) -> Pinned:
     if isinstance(member.model, str):
         label, estimator = member.model, models.get(member.model)
     if not hasattr(estimator, "model_"):
-        raise ValueError(
+        raise Refusal(
             f"The member {member.model!r} is not a fitted Voisin estimator. Pass one, wrapped in"
             " scikit-learn's FrozenEstimator if the aggregate will be cloned."
         )
     if member.features is not None:
-        raise ValueError("A stored model keeps its own features; leave out `features`.")
+        raise Refusal("A stored model keeps its own features; leave out `features`.")
     return Pinned(name=member.name, label=label, source=estimator.model_.fit)

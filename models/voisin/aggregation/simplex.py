@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
-from voisin.arrays import LARGEST, Floats, Ints, one_hot, power_of_two
-from voisin.kernels.jit import on_arrays
-from voisin.kernels.simplex import nonnegative_minimum, tolerance
-from voisin.threads import each_slice, single_threaded_blas
+from voisin.compiled.jit import on_arrays
+from voisin.compiled.simplex import nonnegative_minimum, tolerance
+from voisin.support.arrays import LARGEST, Floats, Ints, one_hot, power_of_two
+from voisin.support.errors import Refusal
+from voisin.support.threads import each_slice, single_threaded_blas
 
 _FIRST_BATCH = 48
 _BLOCK_ROWS = 1024
@@ -47,9 +48,7 @@ def simplex_least_squares(F: ArrayLike, y: ArrayLike) -> SimplexSolution:
     """
     F, y = np.asarray(F, np.float64), np.asarray(y, np.float64)
     if F.ndim != 2 or y.shape != F.shape[:1] or not F.size:
-        raise ValueError(
-            f"F must be (n_rows, n_members) and y (n_rows,); got {F.shape}, {y.shape}."
-        )
+        raise Refusal(f"F must be (n_rows, n_members) and y (n_rows,); got {F.shape}, {y.shape}.")
     with np.errstate(invalid="ignore", over="ignore"):
         is_tall = 8 * F.shape[1] < len(y) and F.shape[1] <= 512
         matrix = _square_root(F, y) if is_tall else None
@@ -87,7 +86,7 @@ class Residuals:
         if not 1e-100 < self.norms.min() <= self.norms.max() < 1e100:
             largest = max(matrix.max(), -matrix.min())
             if not largest <= 4 * LARGEST:
-                raise ValueError(f"Predictions and targets must be finite, and below {LARGEST:g}.")
+                raise Refusal(f"Predictions and targets must be finite, and below {LARGEST:g}.")
             unit = power_of_two(largest) / 2.0**300
             matrix /= unit or 1.0
             self.norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))

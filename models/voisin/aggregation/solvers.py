@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from voisin.aggregation.simplex import Residuals
-from voisin.arrays import Floats, one_hot
+from voisin.support.arrays import Floats, one_hot
 
 Solver = Literal["erm", "maurey", "greedy", "select", "span"]
 DRAWING_SOLVERS = ("maurey", "greedy")

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voisin.arrays import Floats
+from voisin.data.sample import Sample
 from voisin.local.index import Index
 from voisin.local.smoother import ROUGH, Located, Slopes, Smoother
 from voisin.local.space import LeftOut
 from voisin.local.tuning import TuningCurve, extend, geometric_grid, refine, smoothest_best
-from voisin.progress import Progress
-from voisin.sample import Sample
+from voisin.support.arrays import Floats
+from voisin.support.progress import Progress
 
 RIDGES = np.concatenate([[1e-8, 1e-7, 1e-6], np.geomspace(1e-5, 1e2, 29)])
 

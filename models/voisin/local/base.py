@@ -7,16 +7,17 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from voisin.arrays import Floats, Ints, one_hot
-from voisin.kernels.sums import divide_sums
-from voisin.local.metric import Metric, Scaling, plain_metric
+from voisin.columns.metric import Metric, Scaling, plain_metric
+from voisin.compiled.sums import divide_sums
+from voisin.data.predictor import Estimate, Features, Learner, Neighborhood, Predictor
+from voisin.data.sample import SCORED_ROWS, Sample
+from voisin.data.table import Table
 from voisin.local.scales import learned_metric
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
-from voisin.predictor import Estimate, Features, Learner, Neighborhood, Predictor
-from voisin.sample import SCORED_ROWS, Sample
-from voisin.settings import Result
-from voisin.table import Table
+from voisin.support.arrays import Floats, Ints, one_hot
+from voisin.support.errors import Refusal
+from voisin.support.settings import Result
 
 OnEmpty = Annotated[
     Literal["mean", "zero"],
@@ -117,8 +118,8 @@ def check_names(
     """Refuse a map whose keys are not the numeric features (or, without `every`, among them)."""
     numeric = [table.columns[j].name for j in table.numeric(features)]
     for name in given.keys() - set(numeric):
-        raise ValueError(
+        raise Refusal(
             f"{field} names {name!r}, which is not one of the numeric features {numeric[:20]}."
         )
     if every and (absent := [name for name in numeric if name not in given]):
-        raise ValueError(f"{field} must name every numeric feature; add {absent[:20]}.")
+        raise Refusal(f"{field} must name every numeric feature; add {absent[:20]}.")

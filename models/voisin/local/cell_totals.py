@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from voisin.arrays import Floats, Ints
-from voisin.distinct import Distinct
+from voisin.data.distinct import Distinct
+from voisin.data.sample import Sample
+from voisin.data.table import Table
 from voisin.local.cells import Cells
-from voisin.sample import Sample
-from voisin.table import Table
-from voisin.threads import N_THREADS, each, each_slice, slices
+from voisin.support.arrays import Floats, Ints
+from voisin.support.threads import N_THREADS, each, each_slice, slices
 
 _CHUNK = 1 << 15  # rows whose keys stay in a core's cache
 _MOST_DIRECT_SUMS = 1 << 20

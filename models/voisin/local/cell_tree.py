@@ -5,19 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from voisin import splits
-from voisin.arrays import Floats
-from voisin.design import Design, as_float32, fit_design
-from voisin.kernels.sums import add_rows
-from voisin.kernels.trees import prune, sum_upwards
+from voisin.columns.design import Design, as_float32, fit_design
+from voisin.compiled.sums import add_rows
+from voisin.compiled.trees import prune, sum_upwards
+from voisin.data import splits
+from voisin.data.predictor import Features
+from voisin.data.sample import SCORED_ROWS, Sample
+from voisin.data.table import Table
 from voisin.local.cells import Cells
+from voisin.local.trees import Trees
 from voisin.local.tuning import TuningCurve, smoothest_best
-from voisin.predictor import Features
-from voisin.progress import Progress
-from voisin.sample import SCORED_ROWS, Sample
-from voisin.table import Table
-from voisin.threads import each
-from voisin.trees import Trees
+from voisin.support.arrays import Floats
+from voisin.support.progress import Progress
+from voisin.support.threads import each
 
 # What a cell costs, in units of the targets' variance for one row.
 _PRICES = np.append(0.0, np.geomspace(1e-3, 1e3, 61))

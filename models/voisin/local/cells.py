@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from voisin.arrays import Floats
-from voisin.distinct import Distinct
-from voisin.kernels.columns import CATEGORY, NUMBER, Digits, grid_cells
-from voisin.lazy import lazy
-from voisin.local.metric import Metric
+from voisin.columns.metric import Metric
+from voisin.compiled.columns import CATEGORY, NUMBER, Digits, grid_cells
+from voisin.data.distinct import Distinct
+from voisin.data.sample import Sample
+from voisin.data.table import Table
 from voisin.local.tuning import TuningCurve, geometric_grid, refine, smoothest_best
-from voisin.sample import Sample
-from voisin.table import Table
-from voisin.threads import each
+from voisin.support.arrays import Floats
+from voisin.support.lazy import lazy
+from voisin.support.threads import each
 
 
 class Cells(ABC):
@@ -51,7 +51,10 @@ class Grid(Cells):
         far = np.full(n_axes, 1e300)
         unpacked = Digits(np.arange(n_axes), np.ones(n_axes), -far, far)
         lows, highs = self._words(extremes, slice(2), unpacked)
-        lows, highs = lows - 2, highs + 2  # an empty cell or two on each side, and a hole's 0 or 1
+        lows, highs = (
+            lows - 2,
+            highs + 2,
+        )  # an empty cell or two on each side, and an indicator's 0 or 1
         words, places, word, place = np.zeros(n_axes, np.int64), np.ones(n_axes), 0, 1.0
         for a in range(n_axes):
             size = float(highs[a] - lows[a] + 1)

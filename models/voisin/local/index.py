@@ -5,15 +5,15 @@ from typing import TypeVar
 
 import numpy as np
 
-from voisin.arrays import Floats, Ints, power_of_two
-from voisin.buckets import Buckets
-from voisin.distinct import Distinct
-from voisin.kernels import kdtree
-from voisin.kernels.kdtree import Queries, Tree
-from voisin.kernels.lanes import LANES, aligned
-from voisin.kernels.nearest import OVERFLOW, Found, Screen, scan, walk
-from voisin.lazy import lazy
-from voisin.threads import N_THREADS, each, each_slice
+from voisin.compiled import kdtree
+from voisin.compiled.kdtree import NO_TAGS, Queries, Tree
+from voisin.compiled.lanes import LANES, aligned
+from voisin.compiled.nearest import OVERFLOW, Found, Screen, scan, walk
+from voisin.data.buckets import Buckets
+from voisin.data.distinct import Distinct
+from voisin.support.arrays import Floats, Ints, power_of_two
+from voisin.support.lazy import lazy
+from voisin.support.threads import N_THREADS, each, each_slice
 
 Result = TypeVar("Result")
 Use = Callable[[Ints, Queries, Found], Result]
@@ -23,7 +23,6 @@ _SCREEN_TILE = 256  # queries that share one pass over the screen
 # Measuring a block exactly costs about this many screenings of it.
 _EXACT_COST = 12
 _NO_COUNTS: Ints = np.zeros(0, np.int64)
-NO_TAGS = np.zeros((0, 2))
 
 
 def take_queries(queries: Queries, rows: Ints | slice) -> Queries:

@@ -7,9 +7,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from voisin.arrays import LARGEST, Floats
-from voisin.kernels.profiles import PROFILES
-from voisin.lazy import lazy
+from voisin.columns.metric import Scaling, plain_metric
+from voisin.compiled.profiles import PROFILES
+from voisin.data.predictor import Estimate, Features, Neighborhood
+from voisin.data.sample import Sample
+from voisin.data.table import Table
 from voisin.local.bandwidth import as_probabilities, choose_bandwidth
 from voisin.local.base import (
     LocalLearner,
@@ -20,15 +22,14 @@ from voisin.local.base import (
     fallback,
 )
 from voisin.local.lines import choose_slopes, straight_line_risk
-from voisin.local.metric import Scaling, plain_metric
 from voisin.local.smoother import NO_SLOPES, Slopes, Smoother
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
-from voisin.predictor import Estimate, Features, Neighborhood
-from voisin.progress import Progress
-from voisin.sample import Sample
-from voisin.settings import Auto, NotBoolean, Positive, Result
-from voisin.table import Table
+from voisin.support.arrays import LARGEST, Floats
+from voisin.support.errors import Refusal
+from voisin.support.lazy import lazy
+from voisin.support.progress import Progress
+from voisin.support.settings import Auto, NotBoolean, Positive, Result
 
 KernelName = Literal["gaussian", "epanechnikov", "tricube"]
 Ridge = Annotated[float, Field(ge=1e-8, le=LARGEST), NotBoolean]
@@ -54,7 +55,7 @@ class Kernel(LocalLearner):
         if isinstance(self.bandwidth, dict):
             check_names("bandwidth", self.bandwidth, sample.table, features)
         if self.ridge != "auto" and self.degree == 0:
-            raise ValueError("ridge penalises the slopes of a line; set degree=1 or leave it out.")
+            raise Refusal("ridge penalises the slopes of a line; set degree=1 or leave it out.")
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> "KernelAverage":
         scaling, tuning, retuning = progress.split([1, 3, 0.1])

@@ -8,21 +8,22 @@ from typing import Literal
 import numpy as np
 from scipy.sparse import csr_array
 
-from voisin.arrays import Floats, Ints
-from voisin.kernels.kdtree import Queries
-from voisin.kernels.knn import add_losses, share_places, sum_shares, sum_votes
-from voisin.kernels.nearest import Found
-from voisin.lazy import lazy
+from voisin.columns.metric import Scaling
+from voisin.compiled.kdtree import Queries
+from voisin.compiled.knn import add_losses, share_places, sum_shares, sum_votes
+from voisin.compiled.nearest import Found
+from voisin.data.predictor import Estimate, Features, Neighborhood
+from voisin.data.sample import Sample
+from voisin.data.table import Table
 from voisin.local.base import LocalLearner, LocalPredictor, averages
-from voisin.local.metric import Scaling
 from voisin.local.space import LeftOut, Space
 from voisin.local.tuning import TuningCurve, smoothest_best
-from voisin.predictor import Estimate, Features, Neighborhood
-from voisin.progress import Progress
-from voisin.sample import Sample
-from voisin.settings import Auto, Count, Result
-from voisin.table import Table
-from voisin.threads import slices
+from voisin.support.arrays import Floats, Ints
+from voisin.support.errors import Refusal
+from voisin.support.lazy import lazy
+from voisin.support.progress import Progress
+from voisin.support.settings import Auto, Count, Result
+from voisin.support.threads import slices
 
 # The search covers every k up to 2,000 rows. Above, it starts lower and widens while it gains.
 _FIRST_SEARCH_CELLS = 4_000_000
@@ -41,7 +42,7 @@ class KNN(LocalLearner):
 
     def check(self, sample: Sample, features: Features) -> None:
         if self.n_neighbors != "auto" and self.n_neighbors > len(sample):
-            raise ValueError(
+            raise Refusal(
                 f"n_neighbors={self.n_neighbors} exceeds the {len(sample)} training rows"
                 f" (n_samples={len(sample)}); use {len(sample)} or fewer."
             )
@@ -72,7 +73,7 @@ class Neighbors(LocalPredictor):
 
     def __post_init__(self) -> None:
         if not 1 <= self.n_neighbors <= len(self.space.sample):
-            raise ValueError("n_neighbors does not fit the training rows.")
+            raise Refusal("n_neighbors does not fit the training rows.")
 
     @lazy
     def _add_shares(self) -> Callable[[Found, Floats, Floats], None]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from voisin import splits
-from voisin.arrays import LARGEST
+from voisin.data import splits
 from voisin.local.smoother import Slopes
 from voisin.local.space import Space
+from voisin.support.arrays import LARGEST
 
 # Under learned scales, a line runs along the strongest coordinates only. Its cost grows with
 # their number squared, so large tables get fewer.

@@ -7,8 +7,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from voisin.buckets import Buckets
-from voisin.lazy import lazy
+from voisin.columns.metric import Scaling, plain_metric
+from voisin.data.buckets import Buckets
+from voisin.data.predictor import Estimate, Features, Neighborhood
+from voisin.data.sample import Sample
+from voisin.data.table import Table
 from voisin.local.base import (
     LocalLearner,
     LocalPredictor,
@@ -20,14 +23,12 @@ from voisin.local.base import (
 from voisin.local.cell_totals import CellTotals
 from voisin.local.cell_tree import fit_boxes
 from voisin.local.cells import Cells, Edges, Grid, choose_width
-from voisin.local.metric import Scaling, plain_metric
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
-from voisin.predictor import Estimate, Features, Neighborhood
-from voisin.progress import Progress
-from voisin.sample import Sample
-from voisin.settings import Auto, Number, Positive, Result
-from voisin.table import Table
+from voisin.support.errors import Refusal
+from voisin.support.lazy import lazy
+from voisin.support.progress import Progress
+from voisin.support.settings import Auto, Number, Positive, Result
 
 
 class Partition(LocalLearner):
@@ -48,14 +49,14 @@ class Partition(LocalLearner):
     def _one_kind_of_cell(self) -> Self:
         has_width = self.cell_width not in (None, "auto")
         if self.edges is not None and has_width:
-            raise ValueError("give either cell_width or edges, not both")
+            raise Refusal("give either cell_width or edges, not both")
         if self.cells == "tree" and (self.edges is not None or has_width):
-            raise ValueError('cell_width and edges describe a grid; leave out cells="tree"')
+            raise Refusal('cell_width and edges describe a grid; leave out cells="tree"')
         if self.edges is not None and self.scaling == "learned":
-            raise ValueError('edges cannot be given in learned units; use scaling="none"')
+            raise Refusal('edges cannot be given in learned units; use scaling="none"')
         for name, edges in (self.edges or {}).items():
             if (np.diff(edges) <= 0).any():
-                raise ValueError(f"the edges of {name!r} must rise strictly")
+                raise Refusal(f"the edges of {name!r} must rise strictly")
         return self
 
     def check(self, sample: Sample, features: Features) -> None:

@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from voisin.arrays import Floats, Ints
-from voisin.kernels.columns import CATEGORY, HOLE, NUMBER
-from voisin.kernels.kdtree import Queries, Tree
-from voisin.kernels.lanes import aligned
-from voisin.kernels.scales import add_gradient
+from voisin.columns.metric import Axis, Metric, plain_metric
+from voisin.compiled.columns import CATEGORY, MISSING, NUMBER
+from voisin.compiled.kdtree import Queries, Tree
+from voisin.compiled.lanes import aligned
+from voisin.compiled.scales import add_gradient
+from voisin.data.predictor import Features
+from voisin.data.sample import Sample
 from voisin.local.index import to_blocks
-from voisin.local.metric import Axis, Metric, plain_metric
 from voisin.local.space import sight_tags
-from voisin.predictor import Features
-from voisin.sample import Sample
-from voisin.threads import each_slice
+from voisin.support.arrays import Floats, Ints
+from voisin.support.threads import each_slice
 
 _ROWS = 100_000  # more tell nothing new about a few scales
 _QUERIES, _REFERENCES = 256, 2000  # each step predicts these rows from those
@@ -40,8 +40,10 @@ def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> M
     paired = [
         _stretched(a, 0.5**0.5) if a.column in ranks else a for a in [*ranks.values(), *numbers]
     ]
-    holes = [Axis(j, HOLE) for j in table.numeric(features) if 0 < table.ranges[2, j] < len(table)]
-    axes = [*paired, *holes, *(axis for axis in plain.axes if axis.kind == CATEGORY)]
+    missing = [
+        Axis(j, MISSING) for j in table.numeric(features) if 0 < table.ranges[2, j] < len(table)
+    ]
+    axes = [*paired, *missing, *(axis for axis in plain.axes if axis.kind == CATEGORY)]
     if not axes:
         return replace(plain, scaling="learned")
     metric = Metric("learned", features, tuple(axes))

@@ -6,18 +6,18 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from voisin.arrays import LARGEST, Floats, Ints
-from voisin.kernels.jit import on_arrays
-from voisin.kernels.kdtree import Queries, tie_margin
-from voisin.kernels.lanes import LANES, aligned
-from voisin.kernels.lines import line_corrections
-from voisin.kernels.nearest import Found
-from voisin.kernels.profiles import GAUSSIAN, Window
-from voisin.kernels.smoothing import RIGHT, TILE, Summands, kernel_sums
-from voisin.kernels.weights import Listed, Tilts, list_weights
-from voisin.lazy import lazy
+from voisin.compiled.jit import on_arrays
+from voisin.compiled.kdtree import Queries, tie_margin
+from voisin.compiled.lanes import LANES, aligned
+from voisin.compiled.lines import line_corrections
+from voisin.compiled.nearest import Found
+from voisin.compiled.profiles import GAUSSIAN, Window
+from voisin.compiled.smoothing import RIGHT, TILE, Summands, kernel_sums
+from voisin.compiled.weights import Listed, Tilts, list_weights
 from voisin.local.index import Index, take_queries
-from voisin.threads import each_slice, slices
+from voisin.support.arrays import LARGEST, Floats, Ints
+from voisin.support.lazy import lazy
+from voisin.support.threads import each_slice, slices
 
 Result = TypeVar("Result")
 

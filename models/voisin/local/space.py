@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from voisin.arrays import Floats, Ints
-from voisin.kernels.kdtree import Queries
-from voisin.lazy import lazy
+from voisin.columns.metric import Metric
+from voisin.compiled.kdtree import Queries
+from voisin.data.sample import SCORED_ROWS, Sample
 from voisin.local.index import Index, take_queries
-from voisin.local.metric import Metric
-from voisin.sample import SCORED_ROWS, Sample
+from voisin.support.arrays import Floats, Ints
+from voisin.support.lazy import lazy
 
 # Among many duplicates, groups and times are merged into this many, or their ties would make
 # the search quadratic. A row then loses sight of its group and its future, and a little more.

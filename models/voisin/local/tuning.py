@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from voisin.arrays import Floats
-from voisin.settings import Result
+from voisin.support.arrays import Floats
+from voisin.support.settings import Result
 
 Risks = Callable[[Floats], Floats]  # of parameter values in rising order
 _CURVE_POINTS = 200

@@ -17,7 +17,7 @@ from voisin_service.loopback import is_loopback
 from voisin_service.schemas.roles import Role
 
 if TYPE_CHECKING:
-    from voisin_service.settings import Settings
+    from voisin_service.settings import ServiceSettings
     from voisin_service.storage import Store
 
 app = typer.Typer()
@@ -161,9 +161,9 @@ def _require_key(store: "Store", host: str, make_first: bool) -> None:
 
 
 def _places() -> str:
-    from voisin_service.settings import Settings
+    from voisin_service.settings import ServiceSettings
 
-    settings = Settings()
+    settings = ServiceSettings()
     if settings.database_url and settings.storage_url:
         return f"Records in PostgreSQL, and files in {settings.storage_url}"
     return f"Data folder: {settings.data_dir}"
@@ -190,14 +190,14 @@ def _open_store(data_dir: Path | None) -> Iterator["Store"]:
     """Open and migrate the store. What goes wrong there ends the command in one line."""
     from pydantic import ValidationError
 
-    from voisin_service.settings import Settings
+    from voisin_service.settings import ServiceSettings
     from voisin_service.storage import Store
     from voisin_service.storage.migrations import migrate
 
     try:
         # The API processes read their settings from the environment.
-        os.environ["VOISIN_DATA_DIR"] = str((data_dir or Settings().data_dir).resolve())
-        store = Store.of(_with_extra(Settings()))
+        os.environ["VOISIN_DATA_DIR"] = str((data_dir or ServiceSettings().data_dir).resolve())
+        store = Store.of(_with_extra(ServiceSettings()))
         with closing(store.database):
             migrate(store.database)
             yield store
@@ -209,7 +209,7 @@ def _open_store(data_dir: Path | None) -> Iterator["Store"]:
         fail(str(error))
 
 
-def _with_extra(settings: "Settings") -> "Settings":
+def _with_extra(settings: "ServiceSettings") -> "ServiceSettings":
     needs = {"psycopg": settings.database_url, "distributed": settings.dask_address}
     if absent := [name for name, setting in needs.items() if setting and not find_spec(name)]:
         fail(f"These settings need {absent[0]}: install Voisin with its extra [cluster].")

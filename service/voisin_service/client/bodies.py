@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 if TYPE_CHECKING:
     from narwhals.typing import IntoDataFrame
 
-Table: TypeAlias = "str | PathLike[str] | bytes | list[Any] | dict[str, Any] | IntoDataFrame"
+TableLike: TypeAlias = "str | PathLike[str] | bytes | list[Any] | dict[str, Any] | IntoDataFrame"
 
 _DATASET_ID = re.compile(r"ds_[0-9a-f]+")
 
 
-def dataset_id(table: Table) -> str | None:
+def dataset_id(table: TableLike) -> str | None:
     """The id, if the table is a stored dataset."""
     return table if isinstance(table, str) and _DATASET_ID.fullmatch(table) else None
 
 
-def table_body(table: Table) -> bytes:
+def table_body(table: TableLike) -> bytes:
     if stored := dataset_id(table):
         return _json({"dataset": stored})
     match table:

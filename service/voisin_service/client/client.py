@@ -9,7 +9,7 @@ from urllib.parse import quote
 import httpx
 
 from voisin_service.client.answers import Dataset, Model, Prediction, Risk
-from voisin_service.client.bodies import Table, dataset_id, table_body
+from voisin_service.client.bodies import TableLike, dataset_id, table_body
 from voisin_service.client.errors import FitFailed, Refused, Unreachable
 from voisin_service.loopback import is_loopback
 
@@ -41,13 +41,13 @@ class Client:
         except httpx.InvalidURL as error:
             raise Unreachable(f"{self.url!r} is not a URL such as {DEFAULT_URL}.") from error
 
-    def upload(self, table: Table, /, **options: Any) -> Dataset:
+    def upload(self, table: TableLike, /, **options: Any) -> Dataset:
         """Store a table."""
         return cast(Dataset, self._send_table("/v1/datasets", table, options).json())
 
     def fit(
         self,
-        table: Table,
+        table: TableLike,
         target: str,
         *,
         read: dict[str, Any] | None = None,
@@ -77,19 +77,19 @@ class Client:
                 self.request("POST", _path(model["id"], "cancel"))
             raise
 
-    def predict(self, ref: str, table: Table, /, **options: Any) -> Prediction:
+    def predict(self, ref: str, table: TableLike, /, **options: Any) -> Prediction:
         """One prediction for each row, in order."""
         return cast(Prediction, self._send_table(_path(ref, "predict"), table, options).json())
 
-    def predict_csv(self, ref: str, table: Table, /, **options: Any) -> bytes:
+    def predict_csv(self, ref: str, table: TableLike, /, **options: Any) -> bytes:
         """The predictions as a CSV file, with one row for each row sent."""
         return self._send_table(_path(ref, "predict"), table, options, "text/csv").content
 
-    def risk(self, ref: str, table: Table, /, **options: Any) -> Risk:
+    def risk(self, ref: str, table: TableLike, /, **options: Any) -> Risk:
         """The risk on rows that hold the target."""
         return cast(Risk, self._send_table(_path(ref, "risk"), table, options).json())
 
-    def explain(self, ref: str, table: Table, /, **options: Any) -> list[dict[str, Any]]:
+    def explain(self, ref: str, table: TableLike, /, **options: Any) -> list[dict[str, Any]]:
         """For each row, the training rows and the members behind its prediction."""
         answer = self._send_table(_path(ref, "explain"), table, options).json()
         return cast(list[dict[str, Any]], answer["explanations"])
@@ -149,7 +149,7 @@ class Client:
         self.close()
 
     def _send_table(
-        self, path: str, table: Table, options: dict[str, Any], accept: str = "application/json"
+        self, path: str, table: TableLike, options: dict[str, Any], accept: str = "application/json"
     ) -> httpx.Response:
         query = {name: value for name, value in options.items() if value is not None}
         body = table_body(table)

@@ -6,7 +6,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from voisin import Answer, RowWarning
-from voisin_service.errors import InvalidRequest, quote_all
+from voisin.support.errors import quote_all
+from voisin_service.errors import InvalidRequest
 
 
 def answer_table(answer: Answer, kept: list[pl.Series]) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cachetools import LRUCache, cached
 
 import voisin
+from voisin.reading import Expected
 from voisin_service.errors import DamagedFile
 from voisin_service.operations import datasets, registry
 from voisin_service.operations.inputs import expected_inputs
@@ -15,7 +16,6 @@ from voisin_service.operations.resources import unless_deleted
 from voisin_service.schemas.datasets import Dataset
 from voisin_service.schemas.models import FitRequest
 from voisin_service.storage import Store
-from voisin_service.tables import Expected
 
 
 @dataclass(frozen=True)
@@ -98,5 +98,5 @@ def load_estimator(store: Store, model_id: str) -> voisin.Estimator:
         data = store.files.read(file)
     try:
         return voisin.loads(data)
-    except ValueError as error:
+    except voisin.Refusal as error:
         raise DamagedFile(f"The stored file {file} is damaged: {error}") from error

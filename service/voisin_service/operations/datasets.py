@@ -7,13 +7,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from voisin import column_type
-from voisin_service.errors import (
-    InUse,
-    InvalidRequest,
-    NotFound,
-    named_in_body,
-    quote_all,
-)
+from voisin.reading import Concat, ReadAs, TypedTable, concat_tables, read_table
+from voisin.support.errors import quote_all
+from voisin_service.errors import InUse, InvalidRequest, NotFound, named_in_body
 from voisin_service.operations import dataset_files
 from voisin_service.operations.resources import (
     Idempotency,
@@ -25,7 +21,6 @@ from voisin_service.schemas.datasets import Dataset, RowPage, RowsQuery, UploadQ
 from voisin_service.schemas.pages import Page, PageQuery
 from voisin_service.storage import Store
 from voisin_service.storage.records import DatasetRecord, ModelRecord, new_id
-from voisin_service.tables import Concat, ReadAs, Table, concat_tables, read_table
 
 
 def upload(store: Store, data: bytes, query: UploadQuery, key: str | None) -> Dataset:
@@ -110,9 +105,9 @@ def delete_dataset(store: Store, dataset_id: str) -> None:
     store.files.delete(record.file)
 
 
-def _table_of(store: Store, data: bytes, query: UploadQuery) -> Table:
+def _table_of(store: Store, data: bytes, query: UploadQuery) -> TypedTable:
     match read_table(data, query):
-        case Table() as table:
+        case TypedTable() as table:
             return table
         case Concat() as concat:
             return _concatenate(store, concat.datasets)
@@ -123,12 +118,12 @@ def _table_of(store: Store, data: bytes, query: UploadQuery) -> Table:
             )
 
 
-def _concatenate(store: Store, ids: Sequence[str]) -> Table:
+def _concatenate(store: Store, ids: Sequence[str]) -> TypedTable:
     with named_in_body():
         # Each is read once, so that repeats cost no memory before the size is checked.
         frames = {dataset_id: read_frame(store, dataset_id) for dataset_id in dict.fromkeys(ids)}
         readings = [get_dataset(store, dataset_id).read_as for dataset_id in frames]
-    return Table(concat_tables([frames[dataset_id] for dataset_id in ids]), _shared(readings))
+    return TypedTable(concat_tables([frames[dataset_id] for dataset_id in ids]), _shared(readings))
 
 
 def _shared(readings: Sequence[ReadAs]) -> ReadAs:
@@ -144,7 +139,7 @@ def _shared(readings: Sequence[ReadAs]) -> ReadAs:
     return ReadAs(**{"format": "parquet"} | settings)
 
 
-def describe(table: Table, name: str | None) -> DatasetRecord:
+def describe(table: TypedTable, name: str | None) -> DatasetRecord:
     columns = [
         {"name": column.name, "type": column_type(column), "n_missing": column.null_count()}
         for column in table.frame

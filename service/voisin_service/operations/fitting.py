@@ -11,23 +11,22 @@ from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 import voisin
+from voisin.reading import conform
 from voisin_service.errors import (
     InvalidRequest,
     StorageUnavailable,
     named_in_body,
-    refusals,
 )
 from voisin_service.operations import datasets, jobs, registry
 from voisin_service.operations.catalog import load_estimator
 from voisin_service.operations.inputs import expected_inputs, with_labels
-from voisin_service.operations.jobs import Attempt
+from voisin_service.operations.jobs import JobTry
 from voisin_service.operations.resources import Idempotency
 from voisin_service.schemas.datasets import Dataset
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import FitRequest, Model
 from voisin_service.storage import Store
 from voisin_service.storage.records import JobRecord, ModelRecord, PinRecord, new_id
-from voisin_service.tables import conform
 
 PROGRESS_SECONDS = 0.2
 DOUBTFUL_LABELS = ("NA", "#N/A")
@@ -55,11 +54,11 @@ def submit_fit(store: Store, request: FitRequest, key: str | None, max_queue_len
             return registry.show(record)
 
 
-def run_fit(store: Store, attempt: Attempt) -> None:
+def run_fit(store: Store, job_try: JobTry) -> None:
     """Run one try, in a worker, and record the model."""
-    model = registry.get_model(store, attempt.job_id)
+    model = registry.get_model(store, job_try.job_id)
     plan = _plan(store, model.request, model.pinned)
-    _save(store, attempt, plan.run(_Progress(store, attempt)))
+    _save(store, job_try, plan.run(_Progress(store, job_try)))
 
 
 def _plan(store: Store, request: FitRequest, pins: Mapping[str, str]) -> voisin.Plan:
@@ -67,15 +66,14 @@ def _plan(store: Store, request: FitRequest, pins: Mapping[str, str]) -> voisin.
     frame = datasets.read_frame(store, request.dataset)
     members = {ref: load_estimator(store, model_id) for ref, model_id in pins.items()}
     plan = partial(voisin.plan, frame=frame, models=members)
-    with refusals():
-        validation_frame = None
-        if (validation_id := _validation_id(request)) is not None:
-            # Validation rows are read like any rows sent to the model, so its inputs come first.
-            unvalidated = FitRequest(**dict(request) | {"validation": {"kind": "none"}})
-            inputs = expected_inputs(plan(unvalidated).description, training)
-            expected = with_labels(inputs, request, training)
-            validation_frame = conform(datasets.read_frame(store, validation_id), expected)
-        planned = plan(request, validation_frame=validation_frame)
+    validation_frame = None
+    if (validation_id := _validation_id(request)) is not None:
+        # Validation rows are read like any rows sent to the model, so its inputs come first.
+        unvalidated = FitRequest(**dict(request) | {"validation": {"kind": "none"}})
+        inputs = expected_inputs(plan(unvalidated).description, training)
+        expected = with_labels(inputs, request, training)
+        validation_frame = conform(datasets.read_frame(store, validation_id), expected)
+    planned = plan(request, validation_frame=validation_frame)
     _check_labels(planned.description, request.target, training)
     return planned
 
@@ -113,23 +111,23 @@ def _queued_model(
     )
 
 
-def _save(store: Store, attempt: Attempt, estimator: voisin.Estimator) -> None:
+def _save(store: Store, job_try: JobTry, estimator: voisin.Estimator) -> None:
     # Each run has a file of its own, since one that comes too late removes what it wrote.
-    file = f"models/{attempt.job_id}-{secrets.token_hex(4)}.safetensors"
+    file = f"models/{job_try.job_id}-{secrets.token_hex(4)}.safetensors"
     results = registry.results_of(estimator) | {"file": file}
     with (
         store.files.adding(file, voisin.dumps(estimator)),
-        jobs.finishing(store, attempt) as session,
+        jobs.finishing(store, job_try) as session,
     ):
-        session.execute(update(ModelRecord).filter_by(id=attempt.job_id).values(results))
+        session.execute(update(ModelRecord).filter_by(id=job_try.job_id).values(results))
 
 
 class _Progress:
     """Records a fit's progress a few times a second, and raises once its try is superseded."""
 
-    def __init__(self, store: Store, attempt: Attempt) -> None:
+    def __init__(self, store: Store, job_try: JobTry) -> None:
         self._store = store
-        self._attempt = attempt
+        self._job_try = job_try
         self._lock = threading.Lock()
         self._reported_at = time.monotonic()
 
@@ -138,4 +136,4 @@ class _Progress:
         with self._lock, suppress(StorageUnavailable):
             if time.monotonic() - self._reported_at >= PROGRESS_SECONDS:
                 self._reported_at = time.monotonic()
-                jobs.report_progress(self._store, self._attempt, fraction)
+                jobs.report_progress(self._store, self._job_try, fraction)

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from sqlalchemy import select
 
 import voisin
-from voisin_service.errors import InvalidRequest, quote, quote_all
+from voisin.reading import conform
+from voisin.support.errors import quote, quote_all
+from voisin_service.errors import InvalidRequest
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.predictions import Rows
 from voisin_service.schemas.inference import Tensor
 from voisin_service.schemas.jobs import Status
 from voisin_service.storage import Store
 from voisin_service.storage.records import JobRecord, ModelRecord
-from voisin_service.tables import conform
 
 
 def ready_versions(store: Store, name: str) -> list[int]:

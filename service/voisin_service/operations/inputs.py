@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from voisin import Description, Recipe
+from voisin.reading import Expected
 from voisin_service.schemas.datasets import Dataset
-from voisin_service.tables import Expected
 
 
 def expected_inputs(description: Description, training: Dataset) -> Expected:

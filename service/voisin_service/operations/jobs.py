@@ -23,7 +23,7 @@ LEASE = timedelta(seconds=30)
 MAX_INTERRUPTIONS = 20
 
 
-class Attempt(NamedTuple):
+class JobTry(NamedTuple):
     """One try at a job."""
 
     job_id: str
@@ -34,10 +34,10 @@ class Attempt(NamedTuple):
         return self.job_id.startswith("bat_")
 
 
-class Task(NamedTuple):
+class WorkItem(NamedTuple):
     """What one worker does in one go: a chunk of a batch, or else the step that ends the job."""
 
-    attempt: Attempt
+    job_try: JobTry
     chunk: int | None = None
 
 
@@ -60,7 +60,7 @@ def count_by_status(store: Store) -> dict[str, int]:
         return dict.fromkeys(Status, 0) | dict(session.execute(counts).all())
 
 
-def claim(store: Store, lease: timedelta = LEASE) -> Attempt | None:
+def claim(store: Store, lease: timedelta = LEASE) -> JobTry | None:
     """Start a try at the oldest job that waits, if there is one."""
     # Look before taking the write lock, since an idle service asks all the time.
     with store.database.reading() as session:
@@ -71,54 +71,54 @@ def claim(store: Store, lease: timedelta = LEASE) -> Attempt | None:
             if job.status == Status.QUEUED or job.begun_tries < MAX_INTERRUPTIONS:
                 job.status, job.progress, job.leased_until = Status.RUNNING, 0.0, now() + lease
                 job.tries += 1
-                return Attempt(job.id, job.tries)
+                return JobTry(job.id, job.tries)
             job.status = Status.FAILED
             job.error = f"The service stopped {job.begun_tries} times while this job was running."
     return None
 
 
-def begin(store: Store, attempt: Attempt) -> None:
+def begin(store: Store, job_try: JobTry) -> None:
     """Note that a worker has taken up the try. Until then, no crash can be the job's doing."""
     with store.database.writing() as session:
-        _current(session, attempt).begun_tries += 1
+        _current(session, job_try).begun_tries += 1
 
 
-def check_current(store: Store, attempt: Attempt) -> None:
+def check_current(store: Store, job_try: JobTry) -> None:
     with store.database.reading() as session:
-        _current(session, attempt)
+        _current(session, job_try)
 
 
-def renew(store: Store, attempt: Attempt, lease: timedelta = LEASE) -> None:
+def renew(store: Store, job_try: JobTry, lease: timedelta = LEASE) -> None:
     with store.database.writing() as session:
-        _current(session, attempt).leased_until = now() + lease
+        _current(session, job_try).leased_until = now() + lease
 
 
-def report_progress(store: Store, attempt: Attempt, fraction: float) -> None:
+def report_progress(store: Store, job_try: JobTry, fraction: float) -> None:
     with store.database.writing() as session:
-        job = _current(session, attempt)
+        job = _current(session, job_try)
         job.progress = max(job.progress, fraction)
 
 
-def add_progress(store: Store, attempt: Attempt, share: float) -> None:
+def add_progress(store: Store, job_try: JobTry, share: float) -> None:
     """Count one of the parts that end in any order. A part that runs again counts again."""
     with store.database.writing() as session:
-        job = _current(session, attempt)
+        job = _current(session, job_try)
         job.progress = min(job.progress + share, 0.99)
 
 
 @contextmanager
-def finishing(store: Store, attempt: Attempt) -> Iterator[Session]:
+def finishing(store: Store, job_try: JobTry) -> Iterator[Session]:
     """The transaction in which a try records its result, and the job becomes ready."""
     with store.database.writing() as session:
-        job = _current(session, attempt)
+        job = _current(session, job_try)
         yield session
         job.status, job.progress = Status.READY, 1.0
 
 
-def fail(store: Store, attempt: Attempt, reason: str, max_tries: int = 1) -> None:
+def fail(store: Store, job_try: JobTry, reason: str, max_tries: int = 1) -> None:
     """Count a try as failed. The job fails with the last that is allowed, or else waits again."""
     with store.database.writing() as session:
-        job = _current(session, attempt)
+        job = _current(session, job_try)
         job.failed_tries += 1
         if job.failed_tries < max_tries:
             job.status, job.progress = Status.QUEUED, 0.0
@@ -127,10 +127,10 @@ def fail(store: Store, attempt: Attempt, reason: str, max_tries: int = 1) -> Non
             job.error = f"{reason} It was tried {max_tries} times." if max_tries > 1 else reason
 
 
-def release(store: Store, attempt: Attempt) -> None:
+def release(store: Store, job_try: JobTry) -> None:
     """Give the job back to the queue, through no fault of its own."""
     with store.database.writing() as session:
-        job = _current(session, attempt)
+        job = _current(session, job_try)
         job.status, job.progress = Status.QUEUED, 0.0
 
 
@@ -155,8 +155,8 @@ def _oldest_waiting(session: Session) -> JobRecord | None:
     return session.scalar(waiting.order_by(func.substr(JobRecord.id, len("mdl_") + 1)).limit(1))
 
 
-def _current(session: Session, attempt: Attempt) -> JobRecord:
-    job = session.get(JobRecord, attempt.job_id)
-    if job is None or job.status != Status.RUNNING or job.tries != attempt.number:
+def _current(session: Session, job_try: JobTry) -> JobRecord:
+    job = session.get(JobRecord, job_try.job_id)
+    if job is None or job.status != Status.RUNNING or job.tries != job_try.number:
         raise Superseded
     return job

@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 import voisin
-from voisin_service.errors import InvalidRequest, TooLarge, named_in_body, refusals
+from voisin.reading import Concat, DatasetReference, Expected, conform
+from voisin_service.errors import InvalidRequest, TooLarge, named_in_body
 from voisin_service.operations import datasets
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.schemas.predictions import ExplainQuery
 from voisin_service.storage import Store
-from voisin_service.tables import Concat, DatasetReference, Expected, conform
 
 MAX_NEIGHBORS_SHOWN = 1_000_000
 
@@ -33,20 +33,17 @@ def stored_rows(
 def predict(
     model: ServedModel, rows: Rows, coverage: float | None, threshold: float | None
 ) -> voisin.Answer:
-    with refusals():
-        return model.estimator.answer(rows, coverage, threshold)
+    return model.estimator.answer(rows, coverage, threshold)
 
 
 def stored_risk(model: ServedModel, threshold: float | None) -> voisin.RiskReport:
-    with refusals():
-        return model.estimator.risk_report(threshold)
+    return model.estimator.risk_report(threshold)
 
 
 def measure_risk(model: ServedModel, rows: pl.DataFrame, threshold: float | None) -> voisin.Risk:
     weight = model.request.sample_weight
     weights = rows.get_column(weight, default=None) if weight else None
-    with refusals():
-        return model.estimator.risk(rows, rows[model.request.target], weights, threshold)
+    return model.estimator.risk(rows, rows[model.request.target], weights, threshold)
 
 
 def explain(
@@ -62,8 +59,7 @@ def explain(
             f"{rows.height:,} rows with top={query.top} would show more than "
             f"{MAX_NEIGHBORS_SHOWN:,} neighbours; send fewer rows, or lower top."
         )
-    with refusals():
-        explanations = [item.model_dump() for item in model.estimator.explain(rows, query.top)]
+    explanations = [item.model_dump() for item in model.estimator.explain(rows, query.top)]
     if query.keep:
         neighbors = [neighbor for item in explanations for neighbor in item["neighbors"]]
         _add_kept(neighbors, datasets.read_frame(store, model.dataset.id, query.keep))

@@ -6,7 +6,8 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from voisin import Estimator
-from voisin_service.errors import InUse, InvalidRequest, NotFound, NotReady, quote_all
+from voisin.support.errors import quote_all
+from voisin_service.errors import InUse, InvalidRequest, NotFound, NotReady
 from voisin_service.operations import jobs
 from voisin_service.operations.resources import check_no_batch_uses, read_page
 from voisin_service.schemas.jobs import UNFINISHED, Status

@@ -9,7 +9,8 @@ from typing import Self, TypeVar
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from voisin_service.errors import DamagedFile, IdempotencyKeyReused, InUse, quote_all
+from voisin.support.errors import quote_all
+from voisin_service.errors import DamagedFile, IdempotencyKeyReused, InUse
 from voisin_service.schemas.jobs import UNFINISHED
 from voisin_service.schemas.pages import Item, Page, PageQuery
 from voisin_service.storage import Store

@@ -11,18 +11,19 @@ from contextlib import suppress
 
 import polars as pl
 
+from voisin import Refusal
+from voisin.reading import ReadAs, TypedTable, conform
 from voisin_service.errors import InvalidRequest, StorageUnavailable
 from voisin_service.operations import dataset_files, datasets, jobs
 from voisin_service.operations.answer_tables import answer_table
 from voisin_service.operations.catalog import Catalog, ServedModel
 from voisin_service.operations.inputs import with_kept
-from voisin_service.operations.jobs import Attempt, Superseded
+from voisin_service.operations.jobs import JobTry, Superseded
 from voisin_service.operations.predictions import predict
 from voisin_service.schemas.batches import BatchOptions
 from voisin_service.storage import Store
 from voisin_service.storage.files import storage_failures
 from voisin_service.storage.records import BatchRecord, DatasetRecord
-from voisin_service.tables import ReadAs, Table, TableError, conform
 
 PARTS = "parts"
 
@@ -34,56 +35,56 @@ def score(model: ServedModel, rows: pl.DataFrame, options: BatchOptions) -> pl.D
     return answer_table(answer, [rows[name] for name in options.keep])
 
 
-def count_chunks(store: Store, attempt: Attempt) -> int:
-    return _n_chunks(_batch(store, attempt))
+def count_chunks(store: Store, job_try: JobTry) -> int:
+    return _n_chunks(_batch(store, job_try))
 
 
-def score_chunk(store: Store, catalog: Catalog, attempt: Attempt, chunk: int) -> None:
-    batch = _batch(store, attempt)
+def score_chunk(store: Store, catalog: Catalog, job_try: JobTry, chunk: int) -> None:
+    batch = _batch(store, job_try)
     start = chunk * batch.chunk_rows
     with store.database.reading() as session:
         source = datasets.find(session, batch.dataset_id).file
     rows = dataset_files.read_slice(store.files, source, start, batch.chunk_rows)
     try:
         part = score(catalog.get(batch.model_id), rows, BatchOptions(**batch.options))
-    except (TableError, InvalidRequest) as error:
+    except (Refusal, InvalidRequest) as error:
         place = f"Counting rows from row {start} of the dataset: " if start else ""
         raise InvalidRequest(f"{place}{error}") from error
-    store.files.write(_part(attempt, chunk), dataset_files.encode(part))
+    store.files.write(_part(job_try, chunk), dataset_files.encode(part))
     with suppress(StorageUnavailable):
-        jobs.add_progress(store, attempt, 1 / (_n_chunks(batch) + 1))
+        jobs.add_progress(store, job_try, 1 / (_n_chunks(batch) + 1))
 
 
-def join_parts(store: Store, attempt: Attempt) -> None:
+def join_parts(store: Store, job_try: JobTry) -> None:
     """Make the new dataset, and record it as the batch's result."""
-    batch = _batch(store, attempt)
-    keys = [_part(attempt, chunk) for chunk in range(_n_chunks(batch))]
+    batch = _batch(store, job_try)
+    keys = [_part(job_try, chunk) for chunk in range(_n_chunks(batch))]
     columns = dataset_files.read(store.files, keys[0]).clear()
-    result = datasets.describe(Table(columns, ReadAs(format="parquet")), name=None)
+    result = datasets.describe(TypedTable(columns, ReadAs(format="parquet")), name=None)
     parts = (dataset_files.read(store.files, key) for key in keys)
     with storage_failures("join the batch's parts"), tempfile.TemporaryFile() as file:
         dataset_files.write(_counted(parts, result), file)
         file.seek(0)
-        with store.files.adding(result.file, file), jobs.finishing(store, attempt) as session:
+        with store.files.adding(result.file, file), jobs.finishing(store, job_try) as session:
             session.add(result)
             session.get_one(BatchRecord, batch.id).result_id = result.id
 
 
-def discard_parts(store: Store, attempt: Attempt) -> None:
+def discard_parts(store: Store, job_try: JobTry) -> None:
     """Remove the parts of a try and of those before it. What this misses, the sweep removes."""
-    tries = tuple(part_prefix(Attempt(attempt.job_id, n + 1)) for n in range(attempt.number))
+    tries = tuple(part_prefix(JobTry(job_try.job_id, n + 1)) for n in range(job_try.number))
     with suppress(StorageUnavailable):
         for key in store.files.written(PARTS):
             if key.startswith(tries):
                 store.files.delete(key)
 
 
-def part_prefix(attempt: Attempt) -> str:
-    return f"{PARTS}/{attempt.job_id}-{attempt.number}-"
+def part_prefix(job_try: JobTry) -> str:
+    return f"{PARTS}/{job_try.job_id}-{job_try.number}-"
 
 
-def _part(attempt: Attempt, chunk: int) -> str:
-    return f"{part_prefix(attempt)}{chunk}.parquet"
+def _part(job_try: JobTry, chunk: int) -> str:
+    return f"{part_prefix(job_try)}{chunk}.parquet"
 
 
 def _counted(parts: Iterable[pl.DataFrame], result: DatasetRecord) -> Iterator[pl.DataFrame]:
@@ -100,9 +101,9 @@ def _n_chunks(batch: BatchRecord) -> int:
     return math.ceil(batch.n_rows / batch.chunk_rows)
 
 
-def _batch(store: Store, attempt: Attempt) -> BatchRecord:
+def _batch(store: Store, job_try: JobTry) -> BatchRecord:
     with store.database.reading() as session:
-        record = session.get(BatchRecord, attempt.job_id)
+        record = session.get(BatchRecord, job_try.job_id)
     if record is None:
         raise Superseded
     return record

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from voisin_service.operations.jobs import Attempt
+from voisin_service.operations.jobs import JobTry
 from voisin_service.operations.scoring import PARTS, part_prefix
 from voisin_service.schemas.jobs import Status
 from voisin_service.storage import Store
@@ -38,4 +38,4 @@ def named_files(session: Session) -> set[str]:
 
 def _parts_in_progress(session: Session) -> tuple[str, ...]:
     running = select(JobRecord).where(JobRecord.status == Status.RUNNING)
-    return tuple(part_prefix(Attempt(job.id, job.tries)) for job in session.scalars(running))
+    return tuple(part_prefix(JobTry(job.id, job.tries)) for job in session.scalars(running))

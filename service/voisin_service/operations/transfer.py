@@ -4,17 +4,16 @@ from pydantic import ValidationError
 
 import voisin
 from voisin import ColumnType
-from voisin_service.errors import refusals
+from voisin.reading import ReadAs
 from voisin_service.operations import registry
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.origins import Origin
 from voisin_service.operations.resources import Idempotency
-from voisin_service.schemas.datasets import Column, Dataset
+from voisin_service.schemas.datasets import Dataset, DatasetColumn
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import FitRequest, Model
 from voisin_service.storage import Store
 from voisin_service.storage.records import JobRecord, ModelRecord, new_id, now
-from voisin_service.tables import ReadAs
 
 
 def export_model(model: ServedModel) -> bytes:
@@ -24,11 +23,10 @@ def export_model(model: ServedModel) -> bytes:
 def import_model(store: Store, data: bytes, name: str | None, key: str | None) -> Model:
     """Check a model's file and store it, unless a request with this idempotency key already did."""
     idempotency = Idempotency.of(key, data, (name or "").encode())
-    with refusals():
-        estimator = voisin.loads(data, thorough=True)
-        origin = _origin_of(estimator)
-        record = _ready_record(estimator, origin.request, name)
-        stored = _with_origin(estimator, origin)
+    estimator = voisin.loads(data, thorough=True)
+    origin = _origin_of(estimator)
+    record = _ready_record(estimator, origin.request, name)
+    stored = _with_origin(estimator, origin)
     assert record.file is not None
     with store.files.adding(record.file, stored), store.database.writing() as session:
         if earlier := idempotency.earlier(session, ModelRecord):
@@ -83,7 +81,7 @@ def _dataset_for(estimator: voisin.Estimator) -> Dataset:
     description = estimator.description_
     label = (description.classes or [0.0])[0]
     label_types: dict[type, ColumnType] = {str: "category", bool: "boolean"}
-    target = Column(
+    target = DatasetColumn(
         name=estimator.target_, type=label_types.get(type(label), "number"), n_missing=0
     )
     return Dataset(

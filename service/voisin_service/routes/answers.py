@@ -8,10 +8,10 @@ import polars as pl
 from fastapi import Response
 
 from voisin import Answer
+from voisin.reading import TableFormat
 from voisin_service.operations.answer_tables import answer_table
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.routes.formats import table_response
-from voisin_service.tables import TableFormat
 
 
 def prediction_response(

@@ -7,8 +7,8 @@ import polars as pl
 from fastapi import Request, Response
 from python_multipart.multipart import parse_options_header
 
+from voisin.reading import TableFormat, write_table
 from voisin_service.errors import NotAcceptable
-from voisin_service.tables import TableFormat, write_table
 
 MEDIA_TYPES: dict[TableFormat, str] = {
     "csv": "text/csv",

@@ -8,7 +8,8 @@ from fastapi import APIRouter, Header, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from voisin import Answer
-from voisin_service.errors import InvalidRequest, quote, quote_all
+from voisin.support.errors import quote, quote_all
+from voisin_service.errors import InvalidRequest
 from voisin_service.operations import inference, predictions
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.predictions import Rows

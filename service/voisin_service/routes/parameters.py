@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Path, Request
 
-from voisin_service.errors import InvalidRequest, quote_all
+from voisin.support.errors import quote_all
+from voisin_service.errors import InvalidRequest
 from voisin_service.service import Service
 from voisin_service.storage import Store
 

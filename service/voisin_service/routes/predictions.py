@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from voisin import Diagnostics, Risk, RiskReport
+from voisin.reading import Expected, ReadOptions, TypedTable, read_ready, read_table
 from voisin_service.operations import predictions
 from voisin_service.operations.inputs import with_kept, with_labels
 from voisin_service.operations.predictions import Rows
@@ -28,7 +29,6 @@ from voisin_service.schemas.predictions import (
     RiskQuery,
     StoredRiskQuery,
 )
-from voisin_service.tables import Expected, ReadOptions, Table, read_ready, read_table
 
 # These shape the answer, and have no say in how the rows are read.
 _ANSWER_OPTIONS = {"coverage", "threshold"}
@@ -138,7 +138,7 @@ async def _table(
     request: Request, data: bytes, options: ReadOptions, expected: Expected
 ) -> pl.DataFrame:
     source = await run(read_table, data, options, expected, is_quick=is_quick_to_read(data))
-    if isinstance(source, Table):
+    if isinstance(source, TypedTable):
         return source.frame
     await admin_only(request)
     store = service_of(request).store

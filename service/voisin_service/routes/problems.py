@@ -13,9 +13,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 
+from voisin import Refusal
+from voisin.reading import TableError, TableTooLarge
 from voisin_service.errors import Code, DamagedFile, FitFailed, ServiceError
 from voisin_service.routes.faults import describe_faults
-from voisin_service.tables import TableError, TableTooLarge
 
 logger = logging.getLogger(__name__)
 
@@ -98,7 +99,7 @@ def problem(
 
 def handle_problems(app: FastAPI) -> None:
     """Make every refusal leave the application as a problem."""
-    for kind in (ServiceError, TableError, RequestValidationError, HTTPException, ClientDisconnect):
+    for kind in (ServiceError, Refusal, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _answer)
 
 
@@ -115,6 +116,8 @@ async def _answer(request: Request, error: Exception) -> Response:
         case TableError():
             code = Code.TOO_LARGE if isinstance(error, TableTooLarge) else Code.INVALID_TABLE
             return answer(code, str(error))
+        case Refusal():
+            return answer(Code.INVALID_REQUEST, str(error))
         case RequestValidationError():
             return answer(Code.INVALID_REQUEST, describe_faults(error.errors()))
         case HTTPException():

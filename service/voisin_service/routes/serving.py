@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
+from voisin.reading import QUICK_BYTES
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.predictions import Rows
 from voisin_service.routes.parameters import service_of
-from voisin_service.tables import QUICK_BYTES
 
 Result = TypeVar("Result")
 

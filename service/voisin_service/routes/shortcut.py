@@ -8,11 +8,11 @@ from pydantic import NonNegativeInt, TypeAdapter
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from voisin.reading import QUICK_BYTES
 from voisin_service.routes import inference, predictions
 from voisin_service.routes.bodies import body_of
 from voisin_service.routes.tensors import JSON_LENGTH
 from voisin_service.schemas.predictions import PredictQuery
-from voisin_service.tables import QUICK_BYTES
 
 _PATH = re.compile(r"/v1/models/(?P<predict>[^/]+)/predict|/v2/models/(?P<infer>[^/]+)/infer")
 _ROUTES = {

@@ -15,10 +15,11 @@ from fastapi.exceptions import RequestValidationError
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from voisin_service.errors import InvalidRequest, quote
+from voisin.reading import CellArray, parse_around_arrays
+from voisin.support.errors import quote
+from voisin_service.errors import InvalidRequest
 from voisin_service.routes.answers import to_json
 from voisin_service.schemas.inference import Datatype, InferenceRequest, Tensor
-from voisin_service.tables import CellArray, parse_around_arrays
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 _LENGTH = struct.Struct("<I")

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from voisin import ColumnType
+from voisin.reading import ReadAs, ReadOptions
 from voisin_service.schemas.pages import Page
-from voisin_service.tables import ReadAs, ReadOptions
 
 
 class UploadQuery(ReadOptions):
@@ -19,7 +19,7 @@ class UploadQuery(ReadOptions):
     )
 
 
-class Column(BaseModel):
+class DatasetColumn(BaseModel):
     """A column of a dataset."""
 
     name: str = Field(description="The column's header.")
@@ -35,7 +35,7 @@ class Dataset(BaseModel):
     id: str = Field(description="The dataset's id.")
     name: str | None = Field(description="The label given at upload.")
     n_rows: int = Field(description="The number of rows.")
-    columns: list[Column] = Field(description="The columns, in order.")
+    columns: list[DatasetColumn] = Field(description="The columns, in order.")
     read_as: ReadAs = Field(description="How the file was read.")
     created_at: datetime = Field(description="When the dataset was stored.")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from voisin import Explanation, Label, Neighbor, RowWarning
-from voisin_service.tables import ReadOptions
+from voisin.reading import ReadOptions
 
 Threshold = Annotated[
     float | None,

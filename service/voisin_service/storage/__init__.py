@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from voisin_service.settings import Settings
+from voisin_service.settings import ServiceSettings
 from voisin_service.storage.database import Database
 from voisin_service.storage.engines import postgresql, sqlite
 from voisin_service.storage.files import Files, Folder, bucket
@@ -29,7 +29,7 @@ class Store:
         return cls(_sqlite_in(data_dir), _folder_in(data_dir))
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def of(cls, settings: ServiceSettings) -> Self:
         """Open PostgreSQL and S3 where they are set, and the data folder for the rest."""
         url, data_dir = settings.database_url, settings.data_dir
         return cls(

@@ -14,7 +14,7 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
 from voisin_service.errors import DamagedFile, StorageUnavailable
-from voisin_service.settings import Settings
+from voisin_service.settings import ServiceSettings
 
 logger = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ class Folder(Files):
             sync(path)
 
 
-def bucket(settings: Settings) -> Files:
+def bucket(settings: ServiceSettings) -> Files:
     """Files in S3. The endpoint and the keys are always given, so the client looks for none."""
     assert settings.storage_url
     assert settings.storage_access_key

@@ -11,8 +11,8 @@ from typing import Any
 from cachetools import cached
 from distributed import Client, Future, KilledWorker
 
-from voisin_service.operations.jobs import Attempt, Task
-from voisin_service.settings import Settings
+from voisin_service.operations.jobs import JobTry, WorkItem
+from voisin_service.settings import ServiceSettings
 from voisin_service.storage import Store
 from voisin_service.workers.executor import Interrupted, Run, TryFailed
 from voisin_service.workers.processes import Workers
@@ -25,7 +25,7 @@ CONNECT_SECONDS = 3
 class DaskExecutor:
     """Connects when it can, so that the API works, and jobs wait, while the scheduler is away."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServiceSettings) -> None:
         self._settings = settings
         self._client: Any = None
 
@@ -39,9 +39,9 @@ class DaskExecutor:
             logger.warning("Jobs are waiting for the Dask scheduler: %s", error)
             return 0
 
-    def start(self, attempt: Attempt, n_chunks: int) -> Run:
-        run = partial(_run_task, self._settings, attempt)
-        key = f"{attempt.job_id}-{attempt.number}"
+    def start(self, job_try: JobTry, n_chunks: int) -> Run:
+        run = partial(_run_task, self._settings, job_try)
+        key = f"{job_try.job_id}-{job_try.number}"
         chunks = self._client.map(run, range(n_chunks), key=key, pure=False)
         # A fit goes ahead of waiting chunks, or one large batch would hold up every other job.
         return _DaskRun(self._client.submit(run, None, chunks, key=key, priority=1))
@@ -77,12 +77,12 @@ class _DaskRun:
         self._future.add_done_callback(callback)
 
 
-def _run_task(settings: Settings, attempt: Attempt, chunk: int | None, *_: object) -> None:
-    _workers(settings).run(Task(attempt, chunk))
+def _run_task(settings: ServiceSettings, job_try: JobTry, chunk: int | None, *_: object) -> None:
+    _workers(settings).run(WorkItem(job_try, chunk))
 
 
 @cached({}, condition=threading.Condition())
-def _workers(settings: Settings) -> Workers:
+def _workers(settings: ServiceSettings) -> Workers:
     # Dask starts its workers as daemons, which may have no children. Ours end with their parent.
     multiprocessing.current_process().daemon = False
     return Workers(Store.of(settings), settings)

@@ -8,8 +8,8 @@ from datetime import timedelta
 
 from voisin_service.errors import StorageUnavailable
 from voisin_service.operations import jobs, scoring
-from voisin_service.operations.jobs import Attempt, Superseded
-from voisin_service.settings import Settings
+from voisin_service.operations.jobs import JobTry, Superseded
+from voisin_service.settings import ServiceSettings
 from voisin_service.storage import Store
 from voisin_service.workers.executor import Executor, Interrupted, JobFailed, Run, TryFailed
 
@@ -22,12 +22,12 @@ RENEWALS_PER_LEASE = 6
 class Dispatcher:
     """Keeps the executor busy. Any number of dispatchers may share one queue."""
 
-    def __init__(self, store: Store, executor: Executor, settings: Settings) -> None:
+    def __init__(self, store: Store, executor: Executor, settings: ServiceSettings) -> None:
         self._store = store
         self._executor = executor
         self._max_tries = settings.max_tries
         self._lease = timedelta(seconds=settings.lease_seconds)
-        self._runs: dict[Attempt, Run] = {}
+        self._runs: dict[JobTry, Run] = {}
         self._renewed_at = time.monotonic()
         self._woken = threading.Event()
         self._closing = False
@@ -44,9 +44,9 @@ class Dispatcher:
         self.wake()
         self._thread.join()
         self._executor.close()
-        for attempt in self._runs:
+        for job_try in self._runs:
             with suppress(Superseded, StorageUnavailable):
-                jobs.release(self._store, attempt)
+                jobs.release(self._store, job_try)
 
     def _run(self) -> None:
         while not self._closing:
@@ -65,52 +65,52 @@ class Dispatcher:
         is_due = time.monotonic() - self._renewed_at >= period
         if is_due:
             self._renewed_at = time.monotonic()
-        for attempt, run in list(self._runs.items()):
+        for job_try, run in list(self._runs.items()):
             try:
                 if run.done():
-                    self._record_end(attempt, run)
-                    self._forget(attempt)
+                    self._record_end(job_try, run)
+                    self._forget(job_try)
                 elif is_due:
-                    jobs.renew(self._store, attempt, self._lease)
+                    jobs.renew(self._store, job_try, self._lease)
             except Superseded:
-                self._forget(attempt)
+                self._forget(job_try)
         for _ in range(self._executor.capacity() - len(self._runs)):
             if (claimed := jobs.claim(self._store, self._lease)) is None:
                 break
             with suppress(Superseded):
                 self._start(claimed)
 
-    def _start(self, attempt: Attempt) -> None:
-        _log("The try starts", attempt)
-        n_chunks = scoring.count_chunks(self._store, attempt) if attempt.is_batch else 0
-        self._runs[attempt] = self._executor.start(attempt, n_chunks)
-        self._runs[attempt].add_done_callback(lambda _: self.wake())
+    def _start(self, job_try: JobTry) -> None:
+        _log("The try starts", job_try)
+        n_chunks = scoring.count_chunks(self._store, job_try) if job_try.is_batch else 0
+        self._runs[job_try] = self._executor.start(job_try, n_chunks)
+        self._runs[job_try].add_done_callback(lambda _: self.wake())
 
-    def _record_end(self, attempt: Attempt, run: Run) -> None:
+    def _record_end(self, job_try: JobTry, run: Run) -> None:
         """The reason goes to the record alone, since it may quote the client's rows."""
         try:
             run.result()
         except (Superseded, Interrupted):
-            jobs.release(self._store, attempt)
+            jobs.release(self._store, job_try)
         except JobFailed as error:
-            jobs.fail(self._store, attempt, str(error))
-            _log("The job failed", attempt)
+            jobs.fail(self._store, job_try, str(error))
+            _log("The job failed", job_try)
         except TryFailed as error:
-            jobs.fail(self._store, attempt, str(error), self._max_tries)
-            _log(f"The try failed: {error}", attempt)
+            jobs.fail(self._store, job_try, str(error), self._max_tries)
+            _log(f"The try failed: {error}", job_try)
         except Exception as error:
-            logger.exception("The executor failed", extra={"job": attempt.job_id})
+            logger.exception("The executor failed", extra={"job": job_try.job_id})
             reason = f"The job could not be run ({type(error).__name__}); see the log."
-            jobs.fail(self._store, attempt, reason, self._max_tries)
+            jobs.fail(self._store, job_try, reason, self._max_tries)
 
-    def _forget(self, attempt: Attempt) -> None:
-        self._runs.pop(attempt).cancel()
-        _log("The try is over", attempt)
-        if attempt.is_batch:
+    def _forget(self, job_try: JobTry) -> None:
+        self._runs.pop(job_try).cancel()
+        _log("The try is over", job_try)
+        if job_try.is_batch:
             # Removing thousands of parts must not hold up the renewal of leases.
-            arguments = (self._store, attempt)
+            arguments = (self._store, job_try)
             threading.Thread(target=scoring.discard_parts, args=arguments, daemon=True).start()
 
 
-def _log(message: str, attempt: Attempt) -> None:
-    logger.info(message, extra={"job": attempt.job_id, "try": attempt.number})
+def _log(message: str, job_try: JobTry) -> None:
+    logger.info(message, extra={"job": job_try.job_id, "try": job_try.number})

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from voisin_service.operations.jobs import Attempt
+from voisin_service.operations.jobs import JobTry
 
 
 class JobFailed(Exception):
@@ -37,7 +37,7 @@ class Executor(Protocol):
     def capacity(self) -> int:
         """How many tries to keep running now."""
 
-    def start(self, attempt: Attempt, n_chunks: int) -> Run:
+    def start(self, job_try: JobTry, n_chunks: int) -> Run:
         """Run the try's chunks in any order, and then its last task."""
 
     def close(self) -> None: ...

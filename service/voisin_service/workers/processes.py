@@ -10,8 +10,8 @@ import psutil
 
 from voisin_service.errors import StorageUnavailable
 from voisin_service.operations import jobs
-from voisin_service.operations.jobs import Task
-from voisin_service.settings import Settings
+from voisin_service.operations.jobs import WorkItem
+from voisin_service.settings import ServiceSettings
 from voisin_service.storage import Store
 from voisin_service.workers.executor import Interrupted, JobFailed, TryFailed
 from voisin_service.workers.orphans import exit_with_parent
@@ -26,7 +26,7 @@ ADVICE = "fewer rows, features or members need less."
 class Workers:
     """One process for each running task, kept for the next."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: ServiceSettings) -> None:
         self._store = store
         self._settings = settings
         self._max_memory = settings.max_fit_memory or psutil.virtual_memory().total // 2
@@ -35,7 +35,7 @@ class Workers:
         # One starts ahead, so that the first task does not wait for its imports.
         self._idle = [_Worker(settings)]
 
-    def run(self, task: Task) -> None:
+    def run(self, task: WorkItem) -> None:
         """Run a task to its end, unless its try is superseded or it passes a limit."""
         # Dask runs a task again when its worker dies, even if the job has just ended.
         self._check_record(task)
@@ -72,7 +72,7 @@ class Workers:
             if not (self._idle or self._closing):
                 self._idle.append(_Worker(self._settings))
 
-    def _watch(self, worker: "_Worker", task: Task) -> Exception | None:
+    def _watch(self, worker: "_Worker", task: WorkItem) -> Exception | None:
         started = checked = time.monotonic()
         try:
             worker.pipe.send(task)
@@ -90,12 +90,12 @@ class Workers:
             ) from error
         return outcome
 
-    def _check_record(self, task: Task) -> None:
+    def _check_record(self, task: WorkItem) -> None:
         if self._closing:
             raise Interrupted
         # The work can go on while the database is away.
         with suppress(StorageUnavailable):
-            jobs.check_current(self._store, task.attempt)
+            jobs.check_current(self._store, task.job_try)
 
     def _check_limits(self, worker: "_Worker", seconds: float) -> None:
         if seconds > (limit := self._settings.max_fit_seconds):
@@ -110,7 +110,7 @@ class Workers:
 
 
 class _Worker:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServiceSettings) -> None:
         # A fork would copy the locks of this process's threads.
         context = multiprocessing.get_context("spawn")
         self.pipe, far_end = context.Pipe()
@@ -130,7 +130,7 @@ class _Worker:
         self.pipe.close()
 
 
-def _work(settings: Settings, pipe: Connection) -> None:
+def _work(settings: ServiceSettings, pipe: Connection) -> None:
     exit_with_parent()
     # Imported here, to keep the numerical libraries out of Dask's own processes.
     from voisin_service.workers.tasks import serve

@@ -6,13 +6,13 @@ import signal
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from voisin import warm_up
+from voisin import Refusal, warm_up
 from voisin_service import logs
 from voisin_service.errors import ServiceError, StorageUnavailable
 from voisin_service.operations import fitting, jobs, scoring
 from voisin_service.operations.catalog import Catalog
-from voisin_service.operations.jobs import Superseded, Task
-from voisin_service.settings import Settings
+from voisin_service.operations.jobs import Superseded, WorkItem
+from voisin_service.settings import ServiceSettings
 from voisin_service.storage import Store
 from voisin_service.workers.executor import JobFailed, TryFailed
 
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 NICENESS = 10
 
 
-def serve(settings: Settings, pipe: Connection) -> None:
+def serve(settings: ServiceSettings, pipe: Connection) -> None:
     # Ctrl-C reaches the whole process group, and it is for the service to stop its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(NICENESS)
@@ -36,30 +36,30 @@ def serve(settings: Settings, pipe: Connection) -> None:
             pipe.send(_outcome(store, catalog, pipe.recv()))
 
 
-def _outcome(store: Store, catalog: Catalog, task: Task) -> Exception | None:
+def _outcome(store: Store, catalog: Catalog, task: WorkItem) -> Exception | None:
     try:
         _run(store, catalog, task)
     except Superseded:
         return Superseded()
     except StorageUnavailable as error:
         return TryFailed(str(error))
-    except (ValueError, ServiceError) as error:
+    except (Refusal, ServiceError) as error:
         return JobFailed(str(error))
     except MemoryError:
         return JobFailed("The job ran out of memory; fewer rows, features or members need less.")
     except Exception as error:
-        logger.exception("The job met an internal error", extra={"job": task.attempt.job_id})
+        logger.exception("The job met an internal error", extra={"job": task.job_try.job_id})
         return JobFailed(f"The job met an internal error ({type(error).__name__}); see the log.")
     return None
 
 
-def _run(store: Store, catalog: Catalog, task: Task) -> None:
-    is_first = task.chunk == 0 or not task.attempt.is_batch
+def _run(store: Store, catalog: Catalog, task: WorkItem) -> None:
+    is_first = task.chunk == 0 or not task.job_try.is_batch
     if is_first:
-        jobs.begin(store, task.attempt)
+        jobs.begin(store, task.job_try)
     if task.chunk is not None:
-        scoring.score_chunk(store, catalog, task.attempt, task.chunk)
-    elif task.attempt.is_batch:
-        scoring.join_parts(store, task.attempt)
+        scoring.score_chunk(store, catalog, task.job_try, task.chunk)
+    elif task.job_try.is_batch:
+        scoring.join_parts(store, task.job_try)
     else:
-        fitting.run_fit(store, task.attempt)
+        fitting.run_fit(store, task.job_try)

@@ -1,0 +1,1 @@
+"""The kinds of member that a dictionary can hold."""

@@ -1,0 +1,108 @@
+"""What scikit-learn's learners share as members: scores on a design matrix, then a link."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from scipy.special import softmax
+
+from voisin.aggregation.members.given import ConstantValue
+from voisin.aggregation.members.member import Member
+from voisin.columns.design import Design, fit_design
+from voisin.data.predictor import Estimate, Features, Learner, Predictor
+from voisin.data.sample import Sample
+from voisin.data.table import Table
+from voisin.support.arrays import LARGEST, Array, Floats, Ints
+from voisin.support.progress import Progress
+from voisin.support.threads import each_slice
+
+Link = Literal["identity", "logistic"]
+
+
+class Scorer(ABC):
+    @abstractmethod
+    def scores(self, matrix: Floats) -> Floats: ...
+
+    @abstractmethod
+    def seconds_per_row(self) -> float: ...
+
+
+class DesignLearner(Member, Learner):
+    """A learner of dense numbers. A regression's target reaches it standardised."""
+
+    most_indicators: ClassVar[int]
+    means_from: ClassVar[int]
+    link: ClassVar[Link]
+    """How its scores give class probabilities."""
+
+    @abstractmethod
+    def fit_scorer(
+        self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
+    ) -> Scorer:
+        """`y` is the standardised target, or class numbers from 0 with none skipped."""
+
+    def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
+        if sample.y.min() == sample.y.max():
+            return ConstantValue(sample.mean)
+        settings = (features, self.most_indicators, self.means_from)
+        design, matrix = sample.shared(("design", *settings), lambda: fit_design(sample, *settings))
+        weights = None if sample.weights is None else sample.weights / sample.weights.mean()
+        if sample.classes is None:
+            scorer = self.fit_scorer(
+                matrix, (sample.y - sample.mean) / sample.spread, weights, sample
+            )
+            return Regression(design, scorer, float(sample.mean[0]), sample.spread)
+        seen, y = np.unique(sample.y, return_inverse=True)
+        scorer = self.fit_scorer(matrix, y, weights, sample)
+        return Classification(design, scorer, self.link, seen.astype(np.int64), sample.n_targets)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scored(Predictor):
+    design: Design
+    scorer: Scorer
+
+    def _scores(self, table: Table) -> Floats:
+        def score(rows: slice) -> Floats:
+            # Far from the data, a clipped input keeps every product finite.
+            return self.scorer.scores(self.design.matrix(table.take(rows)).clip(-1e30, 1e30))
+
+        return np.concatenate(each_slice(score, len(table), 2048))
+
+    def inputs(self) -> Features:
+        return self.design.numbers.features
+
+    def seconds_per_row(self) -> float:
+        return self.scorer.seconds_per_row() + 1e-7 * len(self.inputs())
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(_Scored):
+    mean: float
+    spread: float
+
+    def estimate(self, table: Table) -> Estimate:
+        return Estimate((self._scores(table) * self.spread + self.mean).clip(-LARGEST, LARGEST))
+
+
+@dataclass(frozen=True, eq=False)
+class Classification(_Scored):
+    link: Link
+    seen: Ints
+    """The classes that the training rows had."""
+    n_classes: int
+
+    def estimate(self, table: Table) -> Estimate:
+        scores = self._scores(table)
+        if self.link == "logistic":
+            if scores.shape[1] == 1:
+                scores = np.hstack([np.zeros_like(scores), scores])
+            scores = softmax(scores, axis=1)
+        values = np.zeros((len(table), self.n_classes))
+        values[:, self.seen] = scores
+        return Estimate(values)
+
+
+def for_task(sample: Sample, regressor: Any, classifier: Any) -> Any:
+    return classifier if sample.classes else regressor

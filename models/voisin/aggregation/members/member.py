@@ -1,0 +1,109 @@
+"""What a dictionary is made of: members, and the banks of predictors that they are fitted to."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from voisin.data.predictor import NO_ROWS, Features, Learner, Predictor
+from voisin.data.sample import Sample
+from voisin.data.table import Column, Table
+from voisin.support.arrays import Floats, Ints
+from voisin.support.errors import Refusal
+from voisin.support.progress import SILENT
+from voisin.support.settings import Settings
+
+
+class Bank(ABC):
+    """One or more fitted members, which are evaluated together."""
+
+    @abstractmethod
+    def evaluate(self, table: Table) -> tuple[Floats, Ints]:
+        """Predictions of shape (members, rows, targets), and the rows that are empty."""
+
+    @abstractmethod
+    def inputs(self) -> Features: ...
+
+    @abstractmethod
+    def take(self, members: Ints) -> "Bank": ...
+
+    @abstractmethod
+    def seconds_per_row(self) -> float: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Single(Bank):
+    predictor: Predictor
+
+    def evaluate(self, table: Table) -> tuple[Floats, Ints]:
+        values, empty = self.predictor.estimate(table)
+        return values[None], empty
+
+    def inputs(self) -> Features:
+        return self.predictor.inputs()
+
+    def take(self, members: Ints) -> "Single":
+        return self
+
+    def seconds_per_row(self) -> float:
+        return self.predictor.seconds_per_row()
+
+
+class Member(Settings):
+    """An entry of a dictionary. It is a `Learner` too, unless it is a family of members."""
+
+    name: str | None = Field(None, min_length=1, max_length=200)
+    """What the member is called in the answer. The default is its kind, or its column."""
+    features: list[str] | None = Field(None, min_length=1)
+    """By default the model's features, less the columns that are members themselves."""
+
+    uses_features: ClassVar[bool] = True
+
+    def learns(self, sample: Sample) -> bool:
+        """Whether it could remember a row of the sample, and so must be cross-fitted."""
+        return True
+
+    def default_name(self) -> str:
+        return str(getattr(self, "kind", type(self).__name__))
+
+    def own_columns(self) -> list[str]:
+        """The columns that hold this member's own predictions."""
+        return []
+
+    def named_columns(self) -> list[str]:
+        """Every column that its settings name."""
+        return [*self.own_columns(), *(self.features or [])]
+
+    def known_columns(self) -> tuple[Column, ...]:
+        """Those of an earlier fit. It can use them if the table has them, with all their levels."""
+        return ()
+
+    def suffixes(self, sample: Sample, features: Features) -> list[str]:
+        """What is added to its name, for each of the members that it stands for."""
+        return [""]
+
+    def check(self, sample: Sample, features: Features) -> None:
+        """Refuse, before any work, settings that do not suit these rows."""
+
+    def fit_bank(self, sample: Sample, features: Features) -> Bank:
+        assert isinstance(self, Learner)
+        return Single(self.fit(sample, features, SILENT))
+
+
+def require_one_number(sample: Sample, *probabilities: float) -> None:
+    """Refuse a member that predicts one number, where that cannot describe the classes."""
+    if sample.classes and sample.n_targets != 2:
+        raise Refusal(f"it needs a regression or two classes, but there are {sample.n_targets}.")
+    if sample.classes and not all(0 <= value <= 1 for value in probabilities):
+        raise Refusal(f"its values are probabilities of {sample.classes[1]!r}, within [0, 1].")
+
+
+def as_targets(values: Floats, n_targets: int) -> Floats:
+    """Add the axis of the targets to predictions, or to probabilities of the second class."""
+    return values[..., None] if n_targets == 1 else np.stack([1 - values, values], axis=-1)
+
+
+def evaluated(values: Floats, n_targets: int) -> tuple[Floats, Ints]:
+    return as_targets(values, n_targets), NO_ROWS

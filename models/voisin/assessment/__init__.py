@@ -1,0 +1,1 @@
+"""What is measured of a fit: risk, intervals, diagnostics and explanations."""

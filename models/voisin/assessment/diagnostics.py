@@ -1,0 +1,127 @@
+"""What a fit chose and why, and the conditions under which local averaging is consistent."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from voisin.compiled.columns import NUMBER
+from voisin.data.table import Table
+from voisin.local.base import LocalPredictor
+from voisin.local.partition import CellAverage
+from voisin.local.tuning import TuningCurve
+from voisin.support.arrays import Floats
+from voisin.support.settings import Result
+
+
+class Consistency(Result):
+    """Stone's conditions and the partition theorems' quantities, as means over held-out rows."""
+
+    n: int
+    """The rows whose weights were measured."""
+    sum_squared_weights: float | None
+    """It should fall to 0 as the table grows."""
+    effective_neighbors: float | None
+    """Its inverse."""
+    mean_distance: float | None
+    """To the neighbours, by their weights, in scaled units. It should fall to 0."""
+    non_empty_share: float
+    """The sum of the weights before any fallback. It should rise to 1."""
+    cell_diameter: float | None = None
+    """In scaled units: a grid's own, or else that of the box around the cell's rows."""
+    rows_per_cell: float | None = None
+    """The training rows in a query's cell. It should grow without bound."""
+    n_h_d: float | None = None
+    """For a grid, the number of rows times a cell's volume. It should grow without bound."""
+
+
+class FeatureScale(Result):
+    name: str
+    """The feature's name."""
+    scale: float | None
+    """The change in a number that adds 1 to a distance (on average, if it is transformed)."""
+    transformed: bool
+    """Whether a monotone curve evens out the number's values."""
+    share: float
+    """Its share of the mean squared distance between two training rows."""
+
+
+class MemberDiagnostics(Result):
+    name: str
+    """The member's name."""
+    tuning_curve: TuningCurve | None
+    """Null when nothing was tuned."""
+    feature_scales: list[FeatureScale]
+    """How much each feature counts in a distance."""
+
+
+class Diagnostics(Result):
+    tuning_curve: TuningCurve | None = None
+    """Null when nothing was tuned."""
+    feature_scales: list[FeatureScale] | None = None
+    """How much each feature counts in a distance."""
+    consistency: Consistency | None = None
+    """Null for an aggregate, and with no validation."""
+    members: list[MemberDiagnostics] | None = None
+    """For an aggregate, those of its local members that have a weight."""
+
+
+def feature_scales(predictor: LocalPredictor) -> list[FeatureScale]:
+    metric, sample = predictor.metric, predictor.space.sample
+    table = sample.table.take(sample.some_rows(5000))
+    points = metric.queries(table).points
+    shuffled = points[sample.random("pairs").permutation(len(points))]
+    squares = np.minimum((points - shuffled) ** 2, metric.caps).mean(axis=0)
+    squares = squares[len(squares) - len(metric.axes) :] / (squares.sum() or 1.0)
+    shares = np.bincount(metric.packed.columns, squares, len(table.columns))
+    numbers = {axis.column: axis for axis in metric.axes if axis.kind == NUMBER}
+    return [
+        FeatureScale(
+            name=table.columns[j].name,
+            scale=numbers[j].mean_scale() if j in numbers else None,
+            transformed=j in numbers and len(numbers[j].knots) > 0,
+            share=shares[j],
+        )
+        for j in metric.features
+    ]
+
+
+def measure_weights(predictor: LocalPredictor, table: Table) -> Floats:
+    """For each row: its weights' sum of squares, mean distance, count and cell diameter."""
+    measures = np.full((len(table), 4), np.nan)
+    for i, (rows, weights, distances, _) in enumerate(predictor.neighborhoods(table)):
+        measures[i, 2] = len(rows)
+        if len(rows):
+            sizes = np.abs(weights).clip(max=1e100)
+            measures[i, :2] = sizes @ sizes, np.average(distances, weights=sizes)
+        if len(rows) and isinstance(predictor, CellAverage):
+            points = predictor.metric.queries(predictor.space.sample.table.take(rows)).points
+            sides = np.minimum(np.ptp(points, axis=0) ** 2, predictor.metric.caps)
+            measures[i, 3] = np.sqrt(sides.sum()) * predictor.metric.unit
+    return measures
+
+
+def consistency(
+    final: LocalPredictor, measures: Sequence[Floats], non_empty_share: float
+) -> Consistency:
+    columns = np.concatenate(measures).T
+    squares, distance, count, diameter = (
+        None if np.isnan(column).all() else float(np.nanmean(column)) for column in columns
+    )
+    volume = None
+    if isinstance(final, CellAverage) and final.cell_width is not None:
+        width = final.cell_width
+        n_numbers = sum(axis.kind == NUMBER for axis in final.metric.axes)
+        widths = list(width.values()) if isinstance(width, dict) else [width] * n_numbers
+        diameter = math.hypot(*widths)
+        volume = math.exp(min(math.log(len(final.space.sample)) + sum(map(math.log, widths)), 700))
+    return Consistency(
+        n=columns.shape[1],
+        sum_squared_weights=squares,
+        effective_neighbors=1 / squares if squares else None,
+        mean_distance=distance,
+        non_empty_share=non_empty_share,
+        cell_diameter=diameter,
+        rows_per_cell=count if isinstance(final, CellAverage) else None,
+        n_h_d=volume,
+    )

@@ -1,0 +1,163 @@
+"""The training rows, and the members, behind a prediction."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from voisin.aggregation.combination import Combination
+from voisin.aggregation.members.member import Single
+from voisin.assessment.risk import choose_classes
+from voisin.compiled.weights import merge_rows
+from voisin.data.predictor import NO_ROWS, Fit, Neighborhood, Predictor
+from voisin.data.sample import Sample
+from voisin.data.table import Table
+from voisin.local.base import LocalPredictor
+from voisin.support.arrays import Floats, Ints
+from voisin.support.settings import Label, Result
+
+
+class Neighbor(Result):
+    row: int
+    """In the training table, from 0."""
+    weight: float
+    """A local line gives some rows a negative one."""
+    distance: float
+    """In scaled units. In an aggregate, by the local member that weighs this row most."""
+    target: Label
+    """The row's target."""
+
+
+class MemberPrediction(Result):
+    name: str
+    """The member's name."""
+    weight: float
+    """Its weight in the aggregate."""
+    prediction: Label
+    """Its own prediction."""
+    probabilities: list[float] | None
+    """Its own class probabilities."""
+
+
+class Explanation(Result):
+    prediction: Label
+    """The same as predict gives."""
+    probabilities: list[float] | None
+    """For a classification, in the order of the classes. A local line's are its rows' weights by
+    class, clipped at 0 and normalised again."""
+    empty: bool
+    """No training row is near. The fallback's weights are shown."""
+    neighbors: list[Neighbor]
+    """The heaviest first. In an aggregate, those of its local members."""
+    other_weight: float
+    """The weight of the rows that are not listed, and of members that average no rows."""
+    other_contribution: float | None
+    """For a regression, what that weight adds to the listed rows' weighted targets."""
+    members: list[MemberPrediction] | None = None
+    """For an aggregate, the members that have a weight."""
+
+
+def local_members(predictor: Predictor) -> list[tuple[str, float, LocalPredictor]]:
+    """The local averages within a predictor, with their names and weights."""
+    if not isinstance(predictor, Combination):
+        return [("", 1.0, predictor)] if isinstance(predictor, LocalPredictor) else []
+    return [
+        (predictor.fitted.members[part.positions[0]].name, part.weights[0], part.bank.predictor)
+        for part in predictor.parts
+        if isinstance(part.bank, Single) and isinstance(part.bank.predictor, LocalPredictor)
+    ]
+
+
+def explain(fit: Fit, table: Table, top: int, row_numbers: Ints | None) -> list[Explanation]:
+    sample = fit.sample
+    values, empty = fit.predictor.estimate(table)
+    empty_rows, members = set(empty.tolist()), _member_predictions(fit.predictor, table, sample)
+    shown, heaviest = _shown(values, sample), _heaviest_rows(fit, table, top)
+    explanations = []
+    for i, ((label, probabilities), near) in enumerate(zip(shown, heaviest, strict=True)):
+        rest = None if sample.classes else values[i, 0] - near.weights @ sample.y[near.rows]
+        explanations.append(
+            Explanation(
+                prediction=label,
+                probabilities=probabilities,
+                empty=i in empty_rows,
+                neighbors=_neighbors(near, sample, row_numbers),
+                other_weight=near.other_weight,
+                other_contribution=rest,
+                members=members and members[i],
+            )
+        )
+    return explanations
+
+
+def _neighbors(near: Neighborhood, sample: Sample, row_numbers: Ints | None) -> list[Neighbor]:
+    rows = near.rows if row_numbers is None else row_numbers[near.rows]
+    targets = sample.y[near.rows].tolist()
+    labels = [sample.classes[int(c)] for c in targets] if sample.classes else targets
+    fields = zip(rows.tolist(), near.weights.tolist(), near.distances.tolist(), labels, strict=True)
+    return [
+        Neighbor(row=row, weight=weight, distance=distance, target=label)
+        for row, weight, distance, label in fields
+    ]
+
+
+def _shown(values: Floats, sample: Sample) -> list[tuple[Label, list[float] | None]]:
+    if sample.classes is None:
+        return [(value, None) for value in values[:, 0].tolist()]
+    labels = [sample.classes[c] for c in choose_classes(values)]
+    return list(zip(labels, values.tolist(), strict=True))
+
+
+def _member_predictions(
+    predictor: Predictor, table: Table, sample: Sample
+) -> list[list[MemberPrediction]] | None:
+    if not isinstance(predictor, Combination):
+        return None
+    by_row: list[list[MemberPrediction]] = [[] for _ in range(len(table))]
+    for part in predictor.parts:
+        for position, values in zip(part.positions, part.bank.evaluate(table)[0], strict=True):
+            member = predictor.fitted.members[position]
+            for listed, (label, probabilities) in zip(by_row, _shown(values, sample), strict=True):
+                listed.append(
+                    MemberPrediction(
+                        name=member.name,
+                        weight=member.weight,
+                        prediction=label,
+                        probabilities=probabilities,
+                    )
+                )
+    return by_row
+
+
+def _heaviest_rows(fit: Fit, table: Table, top: int) -> Iterator[Neighborhood]:
+    """For each query, the heaviest rows of all the local members."""
+    predictor = fit.predictor
+    local = [(weight, member) for _, weight, member in local_members(predictor)]
+    not_local = 0.0
+    if isinstance(predictor, Combination):
+        not_local = sum(part.weights.sum() for part in predictor.parts) - sum(w for w, _ in local)
+    # A row that is light in each of several members may still be heavy in their sum.
+    needed = top if len(local) == 1 else 0
+    streams = [(w, member.neighborhoods_or_fallback(table, needed)) for w, member in local]
+    for _ in range(len(table)):
+        members = [(w, next(near)) for w, near in streams]
+        rows, weights, distances, other = _merged(members, len(fit.sample))
+        sizes = np.abs(weights)
+        least = np.partition(sizes, -top)[-top] if len(sizes) > top else 0.0
+        (heavy,) = (sizes >= least).nonzero()
+        listed = heavy[np.lexsort((rows[heavy], distances[heavy], -sizes[heavy]))[:top]]
+        shown = rows[listed], weights[listed], distances[listed]
+        weights[listed] = 0.0
+        yield Neighborhood(*shown, float(not_local + other + weights.sum()))
+
+
+def _merged(members: list[tuple[float, Neighborhood]], n_rows: int) -> Neighborhood:
+    """Each row once, with its summed weight, at its distance for the member that weighs it most."""
+    if not members:
+        return Neighborhood(NO_ROWS, np.zeros(0), np.zeros(0))
+    if len(members) == 1:
+        ((share, (rows, weights, distances, other)),) = members
+        return Neighborhood(rows, weights * share, distances, other * share)
+    parts = [(near.rows, near.weights * share, near.distances) for share, near in members]
+    rows, weights, distances = map(np.concatenate, zip(*parts, strict=True))
+    size = merge_rows(rows, weights, distances, np.empty(n_rows, np.int64))
+    return Neighborhood(rows[:size], weights[:size], distances[:size])

@@ -1,0 +1,130 @@
+"""The target, weights, groups and times of a table's rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from voisin.data import encoding
+from voisin.data.sample import Sample
+from voisin.data.table import Column, Table
+from voisin.reading import frames
+from voisin.reading.frames import Frame
+from voisin.support.arrays import LARGEST, Floats, Ints
+from voisin.support.errors import CellError, Refusal
+from voisin.support.settings import Label
+
+FILE_ORDER = "$row"
+_MOST_INDICATORS = 250_000_000  # rows × classes: 2 GB
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The columns that describe rows without being features, each with the name for its errors."""
+
+    y: pl.Series
+    sample_weight: pl.Series | None = None
+    groups: pl.Series | None = None
+    time: pl.Series | None = None
+
+    @classmethod
+    def of(
+        cls, frame: Frame | None, y: pl.Series, sample_weight: Any, groups: Any, time: Any
+    ) -> "Labels":
+        """Each of the last three is None, the name of a column of the frame, or its values."""
+
+        def column(role: str, given: Any) -> pl.Series | None:
+            if not isinstance(given, str):
+                series = None if given is None else frames.as_series(role, given)
+                return None if series is None else series.rename(series.name or role)
+            if (role, given) == ("time", FILE_ORDER):
+                return pl.Series(FILE_ORDER, np.arange(len(y)))
+            encoding.require_columns(frame or {}, [given])
+            return frames.as_series(given, (frame or {})[given]).rename(given)
+
+        weights = column("sample_weight", sample_weight)
+        return cls(y, weights, column("groups", groups), column("time", time))
+
+    def check_length(self, n_rows: int) -> None:
+        for series in (self.y, self.sample_weight, self.groups, self.time):
+            if series is not None and len(series) != n_rows:
+                raise Refusal(f"{series.name!r} has {len(series)} values for {n_rows} rows.")
+
+    def check_can_be_split(self) -> None:
+        for series in (self.groups, self.time):
+            if series is not None and len(series) > 1 and series.n_unique() == 1:
+                raise Refusal(
+                    f"{series.name!r} has one value in every row, so no row could be predicted"
+                    " from another; leave it out as `groups` or `time`."
+                )
+
+    def usable_rows(self) -> Ints | None:
+        """Those with a target and a weight above 0; None if that is all of them."""
+        if len(self.y) and not self.y.has_nulls() and self.sample_weight is None:
+            return None
+        usable = self.y.is_not_null().to_numpy()
+        if not usable.any():
+            raise Refusal(f"The target {self.y.name!r} has no value in any row.")
+        if self.sample_weight is not None:
+            weights = _finite(self.sample_weight)
+            _refuse(self.sample_weight, usable & ~(weights >= 0), "a weight must be 0 or more")
+            usable = usable & (weights > 0)
+            if not usable.any():
+                raise Refusal("Every sample weight is zero; at least one must be positive.")
+        return None if usable.all() else np.flatnonzero(usable)
+
+    def take(self, rows: Ints) -> "Labels":
+        columns = (self.sample_weight, self.groups, self.time)
+        return Labels(self.y[rows], *(None if c is None else c[rows] for c in columns))
+
+    def classes(self) -> tuple[Label, ...]:
+        if frames.column_type(self.y) == "datetime":
+            raise Refusal(f"The target {self.y.name!r} holds dates, which cannot be classes.")
+        classes = tuple(sorted(self.y.unique()))
+        if len(classes) * len(self.y) > _MOST_INDICATORS:
+            raise Refusal(
+                f"The target {self.y.name!r} has {len(classes):,} classes, too many for memory"
+                f" at {len(self.y):,} rows. If it holds quantities, use regression."
+            )
+        return classes
+
+    def sample(self, table: Table, classes: tuple[Label, ...] | None, seed: int = 0) -> Sample:
+        """A label that is not among the classes gets the position after them."""
+        y = _positions(self.y, classes) if classes else encoding.numbers(self.y.name, self.y)
+        weights = None
+        if self.sample_weight is not None and self.sample_weight.n_unique() > 1:
+            weights = _finite(self.sample_weight)
+            weights = np.maximum(weights / weights.max(), 1e-100)
+        if self.time is not None and frames.column_type(self.time) == "category":
+            raise CellError(self.time.name, 0, self.time[0], "`time` takes dates or numbers")
+        sample = Sample(table, y, classes, weights, _ranks(self.groups), _ranks(self.time), seed)
+        if max(map(abs, sample.bounds)) > LARGEST:
+            _refuse(self.y, np.abs(y) > LARGEST, encoding.SIZE_RULE)
+        return sample
+
+
+def _positions(y: pl.Series, classes: tuple[Label, ...]) -> Floats:
+    """Labels match as categories do: exactly, or else apart from case and outer spaces."""
+    exact = {label: position for position, label in enumerate(classes)}
+    seen, column = y.unique(), Column("", "category", tuple(map(str, classes)))
+    codes = [exact.get(label, column.code(str(label)) % (len(classes) + 1)) for label in seen]
+    return y.replace_strict(seen, pl.Series(codes, dtype=pl.Float64)).to_numpy()
+
+
+def _refuse(series: pl.Series, wrong: np.ndarray, rule: str) -> None:
+    for row in np.flatnonzero(wrong)[:1].tolist():
+        raise CellError(series.name, row, series[row], rule)
+
+
+def _finite(series: pl.Series) -> Floats:
+    values = encoding.numbers(series.name, series)
+    _refuse(series, np.abs(values) > LARGEST, encoding.SIZE_RULE)
+    return values
+
+
+def _ranks(series: pl.Series | None) -> Floats | None:
+    if series is None:
+        return None
+    _refuse(series, series.is_null().to_numpy(), "groups and times cannot be missing")
+    return series.rank("dense").cast(pl.Float64).to_numpy() - 1

@@ -1,0 +1,77 @@
+"""The two roles in every fit: a learner's settings, and the predictor that they lead to."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from voisin.data.sample import Sample
+from voisin.data.table import Table
+from voisin.support.arrays import Floats, Ints
+from voisin.support.progress import Progress
+from voisin.support.settings import Settings
+
+Features = tuple[int, ...]  # positions among a table's columns
+NO_ROWS = np.zeros(0, np.int64)
+
+
+class Estimate(NamedTuple):
+    values: Floats  # (rows, targets): the prediction, or the class probabilities
+    empty: Ints = NO_ROWS  # the rows that no training row is near
+
+
+class Neighborhood(NamedTuple):
+    """The training rows behind one prediction, which is the weighted sum of their targets."""
+
+    rows: Ints
+    weights: Floats
+    distances: Floats
+    other_weight: float = 0.0  # that of the rows that are left out
+
+    def normalised(self) -> "Neighborhood":
+        return Neighborhood(self.rows, self.weights / self.weights.sum(), self.distances)
+
+
+class Predictor(ABC):
+    """A fitted function of a table's rows. Subclasses are dataclasses, and so can be saved."""
+
+    @abstractmethod
+    def estimate(self, table: Table) -> Estimate: ...
+
+    @abstractmethod
+    def inputs(self) -> Features:
+        """The columns that `estimate` needs."""
+
+    def seconds_per_row(self) -> float:
+        """A rough upper estimate. Asking also builds whatever `estimate` would build lazily."""
+        return 1e-6
+
+
+class Learner(Settings):
+    def check(self, sample: Sample, features: Features) -> None:
+        """Refuse, before any work, settings that do not suit these rows."""
+
+    def check_rows(self, sample: Sample) -> None:
+        """Refuse, before any work, rows that no fit could predict."""
+
+    def remembers(self, samples: list[Sample]) -> bool:
+        """Whether it holds a model that was already trained on some of these rows."""
+        return False
+
+    def without_columns(self, names: set[str]) -> "Learner":
+        """The same request, less any members that need these columns."""
+        return self
+
+    @abstractmethod
+    def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A predictor, with all that it takes to fit it again on other rows."""
+
+    learner: Learner
+    sample: Sample
+    features: Features
+    predictor: Predictor

@@ -1,0 +1,94 @@
+"""The one splitter, for tuning, cross-fitting and validation.
+
+No split trains on a test row's group, or on its present or future. Where the rows allow no
+such split, the list of splits is empty.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from voisin.data.sample import Sample
+from voisin.support.arrays import Bools, Ints
+
+# When the same groups run through time, a block is tested a third of its groups at a time.
+_PANEL_PARTS = 3
+
+
+class Split(NamedTuple):
+    train: Ints
+    test: Ints
+
+
+def folds(sample: Sample, n_folds: int, purpose: str) -> list[Split]:
+    """Each row is tested once, except in the first block of time, which only trains."""
+    if sample.time is None:
+        fold = _shuffled_places(sample, purpose) % n_folds
+        return _usable([(fold != i, fold == i) for i in range(min(n_folds, fold.max() + 1))])
+    return _forward(sample, np.arange(1, n_folds + 1) / (n_folds + 1), purpose)
+
+
+def holdout(sample: Sample, fraction: float, purpose: str) -> list[Split]:
+    """About `fraction` of the rows are tested: with `time`, the latest."""
+    if sample.time is not None:
+        return _forward(sample, np.array([1 - fraction]), purpose)
+    place = _shuffled_places(sample, purpose)
+    sizes = np.bincount(place)
+    if sample.groups is None:
+        n_tested = max(1, min(round(fraction * len(sizes)), len(sizes) - 1))
+        # Evenly spaced places take the same share of every class.
+        tested = (np.arange(n_tested) + 0.5) * len(sizes) // n_tested
+    else:
+        # Any start of the golden ratio's order is evenly spaced too. Outsize groups come last.
+        wanted = fraction * len(sample)
+        line = np.argsort(np.arange(len(sizes)) * 0.618034 % 1 + (sizes > 1.5 * wanted))
+        misses = np.abs(sizes[line].cumsum()[:-1] - wanted)
+        tested = line[: misses.argmin() + 1] if len(misses) else line
+    test = np.isin(place, tested)
+    return _usable([(~test, test)])
+
+
+def _shuffled_places(sample: Sample, purpose: str) -> Ints:
+    """A place for each group (or lone row) in a line that is shuffled, then sorted by class."""
+    if sample.groups is None:
+        first = unit = np.arange(len(sample))
+    else:
+        _, first, unit = np.unique(sample.groups, return_index=True, return_inverse=True)
+    line = sample.random(purpose).permutation(len(first))
+    if sample.classes:
+        line = line[np.argsort(sample.y[first][line], kind="stable")]
+    place = np.empty_like(line)
+    place[line] = np.arange(len(line))
+    return place[unit]
+
+
+def _forward(sample: Sample, quantiles: np.ndarray, purpose: str) -> list[Split]:
+    assert sample.time is not None
+    times, counts = np.unique(sample.time, return_counts=True)
+    if len(times) < 2:
+        return []
+    before = np.cumsum(counts)[:-1]  # the rows before each possible cut
+    wanted = quantiles * len(sample)
+    nearest = np.searchsorted((before[:-1] + before[1:]) / 2, wanted)
+    block = np.searchsorted(times[np.unique(nearest) + 1], sample.time, side="right")
+    pairs = [(block < i, block == i) for i in range(1, block.max() + 1)]
+    if sample.groups is not None:
+        place = _shuffled_places(sample, purpose)
+        pairs = [part for pair in pairs for part in _apart(*pair, place)]
+    return _usable(pairs)
+
+
+def _apart(past: Bools, block: Bools, group: Ints) -> list[tuple[Bools, Bools]]:
+    """Split a block of time so that the past holds none of the groups being tested."""
+
+    def without(test: Bools) -> tuple[Bools, Bools]:
+        return past & ~np.isin(group, group[test]), test
+
+    if 2 * without(block)[0].sum() >= past.sum():
+        return [without(block)]
+    return [without(block & (group % _PANEL_PARTS == i)) for i in range(_PANEL_PARTS)]
+
+
+def _usable(pairs: list[tuple[Bools, Bools]]) -> list[Split]:
+    splits = [Split(np.flatnonzero(train), np.flatnonzero(test)) for train, test in pairs]
+    return [split for split in splits if len(split.train) and len(split.test)]

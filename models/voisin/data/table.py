@@ -1,0 +1,150 @@
+"""Rows as one float matrix: numbers, booleans and days as they are, and categories as codes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from voisin.compiled.columns import column_ranges
+from voisin.reading.frames import ColumnType
+from voisin.support.arrays import Floats, Ints, read_only
+from voisin.support.errors import CellError
+from voisin.support.lazy import lazy
+from voisin.support.threads import each_slice
+
+UNSEEN = -1
+_FORMULA_GUARD = re.compile(r"^'(?=\s*[-+=@])")  # CSV meant for spreadsheets writes -x as '-x
+_NO_RANGE = np.array([[np.inf], [-np.inf], [0.0]])
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: ColumnType = "number"
+    levels: tuple[str | None, ...] = ()
+    """A category's values as written, in the order of their codes. None is the empty cell."""
+
+    @lazy
+    def _codes(self) -> dict[str | None, int]:
+        codes = {level: code for code, level in enumerate(self.levels)}
+        spelled = [codes[marker] for marker in ("NA", "#N/A") if marker in codes]
+        return {None: spelled[0], **codes} if spelled else codes
+
+    @lazy
+    def _loose_codes(self) -> dict[str, int]:
+        matches = defaultdict(list)
+        for code, level in enumerate(self.levels):
+            if level is not None:
+                matches[_loosely(level)].append(code)
+        return {text: codes[0] for text, codes in matches.items() if len(codes) == 1}
+
+    def with_levels_of(self, other: "Column") -> "Column":
+        """If `other` is the same category, this one with the levels that it would not match."""
+        if (other.name, other.type) != (self.name, self.type):
+            return self
+        new = [level for level in other.levels if self.code(level) == UNSEEN]
+        return replace(self, levels=(*self.levels, *new))
+
+    def code(self, text: str | None) -> int:
+        """The level that a value matches: exactly, or else apart from case and outer spaces."""
+        code = self._codes.get(text, UNSEEN)
+        if code == UNSEEN and text is not None:
+            return self._loose_codes.get(_loosely(text), UNSEEN)
+        return code
+
+
+def _loosely(text: str) -> str:
+    return _FORMULA_GUARD.sub("", text.strip()).strip().casefold()
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A missing number is NaN. A category is never NaN: one that matches no level is UNSEEN."""
+
+    columns: tuple[Column, ...]
+    values: Floats
+
+    def __post_init__(self) -> None:
+        if self.values.shape[1:] != (len(self.columns),) or self.values.dtype != np.float64:
+            raise ValueError("The values do not fit the table's columns.")
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @lazy
+    def positions(self) -> dict[str, int]:
+        return {column.name: j for j, column in enumerate(self.columns)}
+
+    @lazy
+    def ranges(self) -> Floats:
+        """Three rows: each column's least value, its greatest, and its number of missing values."""
+        return value_ranges(self.values)
+
+    @lazy
+    def has_missing(self) -> bool:
+        return any(self.ranges[2].tolist())
+
+    def take(self, rows: Ints | slice) -> "Table":
+        values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0)
+        return Table(self.columns, values)
+
+    def cell_error(self, row: int, j: int, rule: str) -> CellError:
+        return CellError(self.columns[j].name, row, float(self.values[row, j]), rule)
+
+    def locate(self, names: Iterable[str]) -> tuple[int, ...]:
+        return tuple(self.positions[name] for name in names)
+
+    def numeric(self, features: Iterable[int]) -> list[int]:
+        """Those of the features that are not categories."""
+        return [j for j in features if self.columns[j].type != "category"]
+
+    def as_columns(self, columns: Sequence[Column]) -> "Table":
+        """The same rows as another model's columns; those that this table lacks are missing."""
+        values = np.empty((len(self), len(columns)))
+        for j, column in enumerate(columns):
+            source = self.positions.get(column.name)
+            if source is None or self.columns[source].type != column.type:
+                values[:, j] = UNSEEN if column.type == "category" else np.nan
+            elif column.type == "category":
+                codes = [*map(column.code, self.columns[source].levels), UNSEEN]
+                values[:, j] = np.array(codes)[self.values[:, source].astype(np.int64)]
+            else:
+                values[:, j] = self.values[:, source]
+        return Table(tuple(columns), values)
+
+
+def value_ranges(values: Floats) -> Floats:
+    """Three rows: each column's least value, its greatest, and its number of NaN."""
+    n_rows, width = values.shape
+
+    def measure(block: Floats) -> Floats:
+        out = _NO_RANGE.repeat(block.shape[1], axis=1)
+        column_ranges(read_only(block), out[0], out[1], out[2])
+        return out
+
+    if n_rows < 1024:
+        return measure(values)
+    # Rows laid side by side give the loop over a narrow table's columns enough to vectorise.
+    abreast = max(1, 256 // width)
+    whole = n_rows // abreast * abreast
+    wide = values[:whole].reshape(-1, abreast * width)
+    parts = each_slice(lambda rows: measure(wide[rows]), len(wide), 4096)
+    low, high, missing = np.hstack([*parts, measure(values[whole:])]).reshape(3, -1, width)
+    return np.array([low.min(axis=0), high.max(axis=0), missing.sum(axis=0)])
+
+
+def medians(values: Floats) -> Floats:
+    """Each column's median over the values that it has, or 0 when it has none."""
+
+    def median(column: Floats) -> float:
+        present = column[~np.isnan(column)]
+        if not len(present):
+            return 0.0
+        # NumPy selects one place several times faster than the two that its own median asks for.
+        middle = len(present) // 2
+        present.partition(middle)
+        return float(present[middle] + present[: (len(present) + 1) // 2].max()) / 2
+
+    return np.array([median(column) for column in values.T])

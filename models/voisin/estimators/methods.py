@@ -1,0 +1,298 @@
+"""The public estimators: four methods, each for regression and for classification."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from voisin.aggregation.aggregate import Aggregation
+from voisin.aggregation.members.foreign import Foreign
+from voisin.aggregation.members.member import Member
+from voisin.aggregation.request import Aggregate
+from voisin.estimators.base import Classifier, Estimator, Regressor
+from voisin.fitting.model import Model
+from voisin.local.kernel import Kernel
+from voisin.local.knn import KNN
+from voisin.local.partition import Partition
+from voisin.reading import frames
+from voisin.support.arrays import Floats
+from voisin.support.errors import Refusal
+
+Width = float | Mapping[str, float] | str
+
+
+class _Partition(Estimator):
+    def __init__(
+        self,
+        cells: str | None = None,
+        cell_width: Width | None = None,
+        edges: Mapping[str, Sequence[float]] | None = None,
+        scaling: str = "auto",
+        on_empty: str = "mean",
+        features: list[str] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.cells = cells
+        self.cell_width = cell_width
+        self.edges = edges
+        self.scaling = scaling
+        self.on_empty = on_empty
+        self.features = features
+        self.random_state = random_state
+
+    def _method(self, X: Any) -> Partition:
+        return Partition.parse(self._settings())
+
+    @property
+    def cell_width_(self) -> float | dict[str, float] | None:
+        return self._chosen("cell_width")
+
+
+class _KNN(Estimator):
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        scaling: str = "auto",
+        features: list[str] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.scaling = scaling
+        self.features = features
+        self.random_state = random_state
+
+    def _method(self, X: Any) -> KNN:
+        return KNN.parse(self._settings())
+
+    @property
+    def n_neighbors_(self) -> int:
+        return int(self._chosen("n_neighbors"))
+
+
+class _Kernel(Estimator):
+    def __init__(
+        self,
+        kernel: str = "gaussian",
+        bandwidth: Width = "auto",
+        degree: int = 0,
+        ridge: float | str = "auto",
+        scaling: str = "auto",
+        on_empty: str = "mean",
+        features: list[str] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.degree = degree
+        self.ridge = ridge
+        self.scaling = scaling
+        self.on_empty = on_empty
+        self.features = features
+        self.random_state = random_state
+
+    def _method(self, X: Any) -> Kernel:
+        return Kernel.parse(self._settings())
+
+    @property
+    def bandwidth_(self) -> float | dict[str, float]:
+        return self._chosen("bandwidth")
+
+    @property
+    def ridge_(self) -> float | None:
+        return self._chosen("ridge")
+
+
+class _Aggregate(Estimator):
+    def __init__(
+        self,
+        dictionary: Sequence[Any] | None = None,
+        solver: str = "erm",
+        n_draws: int | None = None,
+        features: list[str] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.dictionary = dictionary
+        self.solver = solver
+        self.n_draws = n_draws
+        self.features = features
+        self.random_state = random_state
+
+    def _method(self, X: Any) -> Aggregate:
+        method = Aggregate.parse(self._settings() | {"dictionary": None})
+        if self.dictionary is None:
+            return method
+        members = [_member(entry, frames.backend_of(X)) for entry in self.dictionary]
+        return method.model_copy(update={"dictionary": members})
+
+    @property
+    def weights_(self) -> Floats:
+        """Of the members, in dictionary order."""
+        return np.array([member.weight for member in self._chosen("members")])
+
+
+def _member(entry: Any, backend: str | None) -> Member:
+    """A member from its JSON form or from an estimator, either of which may follow a name."""
+    name, entry = entry if isinstance(entry, tuple) else (None, entry)
+    if isinstance(entry, _Partition | _KNN | _Kernel):
+        entry = {**dict(entry._method(None)), "features": entry.features}
+    elif isinstance(getattr(entry, "estimator", None), Estimator) and hasattr(entry, "model_"):
+        entry = {"kind": "model", "model": entry}  # a FrozenEstimator around one of ours
+    if isinstance(entry, Mapping):
+        (entry,) = Aggregate.parse({"dictionary": [entry]}).dictionary or []
+    if isinstance(entry, BaseEstimator):
+        entry = Foreign(estimator=entry, backend=backend)
+    if not isinstance(entry, Member):
+        raise Refusal(f"A member is a mapping with a `kind`, or an estimator; got {entry!r}.")
+    return entry.model_copy(update={"name": name}) if name else entry
+
+
+class PartitionRegressor(Regressor, _Partition):
+    """The mean of the training rows in the same cell.
+
+    Parameters
+    ----------
+    cells : {"grid", "tree"}, optional
+        The boxes of a pruned tree, unless `cell_width` or `edges` is given.
+    cell_width : float, mapping or "auto", optional
+        The grid's cells are `[jh, (j+1)h)`; a value within rounding of an edge is on it.
+    edges : mapping of feature name to rising edges, optional
+        An array's columns are named `x0`, `x1`, and so on.
+    scaling : {"auto", "none", "standard", "learned"}
+        `auto` is `none` when a width or edges are given.
+    on_empty : {"mean", "zero"}
+        The prediction in a cell that holds no training row.
+    features : list of str, optional
+        By default every column that is not an identifier.
+    random_state : int
+
+    References
+    ----------
+    Devroye, Györfi and Lugosi, A Probabilistic Theory of Pattern Recognition (1996), chapter 6.
+
+    Examples
+    --------
+    >>> model = PartitionRegressor(cell_width=1).fit([[0.2], [0.7], [1.5]], [1, 3, 8])
+    >>> model.predict([[0.5], [1.0], [9.0]])
+    array([2., 8., 4.])
+    """
+
+
+class PartitionClassifier(Classifier, _Partition):
+    """The commonest class in the cell, and the last among equals. See `PartitionRegressor`."""
+
+
+class KNNRegressor(Regressor, _KNN):
+    """The mean of the k nearest rows. Rows tied with the k-th share what is left equally.
+
+    Parameters
+    ----------
+    n_neighbors : int or "auto"
+        `auto` is the k of least leave-one-out risk.
+    scaling : {"auto", "none", "standard", "learned"}
+        What each feature is divided by. `auto` is `learned`.
+    features : list of str, optional
+        By default every column that is not an identifier.
+    random_state : int
+
+    References
+    ----------
+    Devroye, Györfi and Lugosi, A Probabilistic Theory of Pattern Recognition (1996), chapter 6.
+
+    Examples
+    --------
+    >>> KNNRegressor(1, scaling="none").fit([[-1], [1], [5]], [10, 20, 99]).predict([[0]])
+    array([15.])
+    """
+
+
+class KNNClassifier(Classifier, _KNN):
+    """The commonest class of the k nearest rows, and the last among equals. See `KNNRegressor`."""
+
+
+class KernelRegressor(Regressor, _Kernel):
+    """Nadaraya-Watson: the mean of the targets, weighted by `K(‖x − x_i‖ / bandwidth)`.
+
+    Parameters
+    ----------
+    kernel : {"gaussian", "epanechnikov", "tricube"}
+        The Gaussian is exp(−t²), with no ½. Far from the data it gives the nearest row.
+    bandwidth : float, mapping or "auto"
+        `auto` is the one of least leave-one-out risk.
+    degree : {0, 1}
+        1 fits a weighted line in place of the mean.
+    ridge : float or "auto"
+        The penalty on that line's slopes.
+    scaling : {"auto", "none", "standard", "learned"}
+        `auto` is `none` when a bandwidth is given, and `learned` otherwise.
+    on_empty : {"mean", "zero"}
+        The prediction where a compact kernel reaches no training row.
+    features : list of str, optional
+        By default every column that is not an identifier.
+    random_state : int
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman, The Elements of Statistical Learning (2009), chapter 6.
+
+    Examples
+    --------
+    >>> model = KernelRegressor(bandwidth=0.1).fit([[0], [1], [2]], [3, 5, 7])
+    >>> model.predict([[0.5], [1000]])
+    array([4., 7.])
+    """
+
+
+class KernelClassifier(Classifier, _Kernel):
+    """The class of most kernel weight, and the last among equals. See `KernelRegressor`."""
+
+
+class AggregateRegressor(Regressor, _Aggregate):
+    """The convex combination of a dictionary's members that has the least squared risk.
+
+    Members that learn are cross-fitted for the weights, then fitted on all the rows.
+
+    Parameters
+    ----------
+    dictionary : list, optional
+        Each member is a mapping such as `{"kind": "column", "column": "forecast"}`, any
+        scikit-learn estimator, or a pair of a name and either. The default is built in.
+    solver : {"erm", "maurey", "greedy", "select", "span"}
+    n_draws : int, optional
+        The number of members that `maurey` and `greedy` average.
+    features : list of str, optional
+        By default every column that is not an identifier.
+    random_state : int
+
+    References
+    ----------
+    Lecué, Empirical risk minimization is optimal for the convex aggregation problem (Bernoulli).
+
+    Examples
+    --------
+    >>> model = AggregateRegressor([{"kind": "columns"}]).fit({"f": [0, 1], "g": [4, 5]}, [1, 2])
+    >>> model.weights_.round(6)
+    array([0.75, 0.25])
+    """
+
+
+class AggregateClassifier(Classifier, _Aggregate):
+    """The best convex combination of members' class probabilities. See `AggregateRegressor`."""
+
+
+_BY_LEARNER: dict[type, tuple[type[Estimator], type[Estimator]]] = {
+    Partition: (PartitionRegressor, PartitionClassifier),
+    KNN: (KNNRegressor, KNNClassifier),
+    Kernel: (KernelRegressor, KernelClassifier),
+    Aggregation: (AggregateRegressor, AggregateClassifier),
+}
+
+
+def estimator_of(model: Model) -> Estimator:
+    """The fitted estimator around a model, with the parameters that would fit it again."""
+    fit = model.fit
+    names = [fit.sample.table.columns[j].name for j in fit.features]
+    estimator = _BY_LEARNER[type(fit.learner)][bool(fit.sample.classes)]()
+    settings = {name: getattr(fit.learner, name) for name in estimator._settings()}
+    estimator.set_params(**settings, features=names, random_state=fit.sample.seed)
+    return estimator._adopt(model)

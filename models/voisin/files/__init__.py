@@ -1,0 +1,1 @@
+"""The model file, and the upgrades from its earlier versions."""

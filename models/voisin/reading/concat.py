@@ -1,0 +1,46 @@
+"""Puts several datasets end to end."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from voisin.reading.frames import column_type
+from voisin.support.errors import quote, quote_all
+
+from . import limits
+from .errors import TableError
+
+
+def concat_tables(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Join the rows of frames that have the same columns, in the first one's column order."""
+    if not frames:
+        raise TableError("concat is empty; list at least one dataset.")
+    names = frames[0].columns
+    for position, frame in enumerate(frames):
+        if differing := sorted(set(names) ^ set(frame.columns)):
+            raise TableError(
+                f"Only one of datasets 0 and {position} in concat has the column "
+                f"{quote_all(differing)}; they must all have the same columns."
+            )
+    limits.check_shape(sum(frame.height for frame in frames), len(names))
+    return pl.DataFrame([_concat_column([frame[name] for frame in frames]) for name in names])
+
+
+def _concat_column(parts: list[pl.Series]) -> pl.Series:
+    # A part with no values says nothing about the type.
+    filled = {position: part for position, part in enumerate(parts) if part.count()}
+    first = min(filled, default=0)
+    dtype, wanted = parts[first].dtype, column_type(parts[first])
+    for position, part in filled.items():
+        if column_type(part) != wanted:
+            raise TableError(
+                f"Column {quote(part.name)} is a {wanted} in dataset {first} of concat and a "
+                f"{column_type(part)} in dataset {position}; upload one again with "
+                f"types={part.name}:TYPE so that they agree."
+            )
+        if part.dtype in (pl.Float64, pl.Datetime):
+            dtype = part.dtype
+    return pl.concat(
+        part.cast(dtype) if part.count() else pl.Series(part.name, [], dtype).clear(len(part))
+        for part in parts
+    )

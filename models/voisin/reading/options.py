@@ -1,0 +1,92 @@
+"""What a client may say about a table, and the record of how it was read."""
+
+import re
+from typing import Literal, cast, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from voisin.reading.frames import ColumnType
+from voisin.support.errors import quote
+
+from .errors import TableError
+
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Format = Literal["csv", "json", "jsonl", "parquet", "arrow", "xlsx"]
+
+_TYPED_NAME = re.compile(rf"(.+?)[:=]\s*({'|'.join(get_args(ColumnType))})\s*(?:,|\Z)", re.DOTALL)
+
+
+class ReadOptions(BaseModel):
+    """Query parameters that settle an ambiguous table. Most tables need none."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    encoding: str | None = Field(
+        None,
+        description="The text encoding, such as `cp1251` or `shift_jis`. "
+        "UTF-8, UTF-16 and Windows-1252 are told from the content.",
+    )
+    separator: str | None = Field(
+        None,
+        description="The character between the cells of a CSV file, or one of the words "
+        "`comma`, `semicolon`, `tab`, `pipe` and `space`.",
+    )
+    decimal: DecimalMark | None = Field(
+        None, description="The decimal mark. The other of the two then separates thousands."
+    )
+    date_order: DateOrder | None = Field(
+        None, description="The order of day, month and year in dates such as 01/02/2024."
+    )
+    missing: list[str] | None = Field(
+        None,
+        description="Values that mean a missing cell in every column, such as `NA,-999`. "
+        "Send it empty to say that `NA` in a text column is a real value.",
+    )
+    types: list[str] | None = Field(
+        None,
+        description="Column types, such as `zip:category,sold:datetime`. "
+        "A type is `number`, `boolean`, `category` or `datetime`.",
+    )
+    header_row: int | None = Field(
+        None,
+        ge=0,
+        le=99,
+        description="The row of a CSV file or sheet that names the columns, counted from 0.",
+    )
+    sheet: str | None = Field(None, description="The name of the sheet to read in a workbook.")
+
+    def missing_markers(self) -> list[str] | None:
+        if self.missing is None:
+            return None
+        markers = (marker.strip() for entry in self.missing for marker in entry.split(","))
+        return [marker for marker in markers if marker]
+
+    def column_types(self) -> dict[str, ColumnType]:
+        types = {}
+        for entry in self.types or ():
+            position = 0
+            while position < len(entry):
+                if not (match := _TYPED_NAME.match(entry, position)):
+                    raise TableError(
+                        f"types has {quote(entry[position:])}; write COLUMN:TYPE, where the type "
+                        "is number, boolean, category or datetime."
+                    )
+                types[match[1].strip()] = cast(ColumnType, match[2])
+                position = match.end()
+        return types
+
+
+class ReadAs(BaseModel):
+    """How a table was read. A field is null when it did not apply."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: Format = Field(description="As told from the content.")
+    encoding: str | None = Field(None, description="Of a text file.")
+    separator: str | None = Field(None, description="Between the cells of a text file.")
+    decimal: DecimalMark | None = Field(None, description="The mark that the numbers showed.")
+    date_order: DateOrder | None = Field(None, description="The order that the dates showed.")
+    missing: list[str] | None = Field(None, description="Null unless the client gave it.")
+    header_row: int | None = Field(None, description="Rows above this one were skipped.")
+    sheet: str | None = Field(None, description="Of a workbook.")

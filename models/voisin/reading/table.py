@@ -1,0 +1,79 @@
+"""What the reader is told about a model, and what it returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from voisin.reading.frames import ColumnType
+
+from .options import ReadAs
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The columns that a model wants. All others are ignored."""
+
+    types: Mapping[str, ColumnType]
+    """Training's types, in the order of the model's features."""
+    required: frozenset[str]
+    """Must be in the table and in every record. The rest of `types` is read if present."""
+    keep: tuple[str, ...] = ()
+    """Also required, and copied as written unless they are in `types`."""
+    positional: tuple[str, ...] | None = None
+    """The names for rows sent as lists, when they differ from the order of `types`."""
+    read_as: ReadAs | None = None
+    """Training's, which holds where the batch leaves something open."""
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys((*self.types, *self.keep)))
+
+    @property
+    def in_lists(self) -> tuple[str, ...]:
+        """The names of the values in a row that is sent as a list."""
+        return self.positional or tuple(self.types)
+
+    @property
+    def has_markers(self) -> bool:
+        """Whether training named values that mean a missing cell."""
+        return bool(self.read_as and self.read_as.missing)
+
+    @property
+    def takes_plain_numbers(self) -> bool:
+        return set(self.types.values()) == {"number"} and not self.has_markers
+
+    def needs(self, name: str) -> bool:
+        return name in self.required or name in self.keep
+
+
+@dataclass
+class TypedTable:
+    frame: pl.DataFrame
+    read_as: ReadAs
+
+
+@dataclass(frozen=True)
+class DatasetReference:
+    """The body `{"dataset": "ID"}`."""
+
+    dataset: str
+
+
+@dataclass(frozen=True)
+class Concat:
+    """The body `{"concat": [ids]}`."""
+
+    datasets: list[str]
+
+
+@dataclass
+class RawTable:
+    """Columns as a format holds them, before they are typed."""
+
+    columns: list[pl.Series]
+    read_as: ReadAs
+    stored_numbers: dict[str, pl.Series] = field(default_factory=dict)
+    """For a text column, the cells that were stored as numbers: no decimal mark applies to them."""
+    typed: set[str] = field(default_factory=set)
+    """Columns that are known to be in their final form already."""

@@ -1,0 +1,1 @@
+"""What every layer uses: array types, errors, settings, threads and progress."""
