@@ -3,9 +3,10 @@
 from voisin.aggregation.simplex import SimplexSolution, simplex_least_squares
 from voisin.assessment.diagnostics import Diagnostics
 from voisin.assessment.explanation import Explanation, MemberPrediction, Neighbor
-from voisin.assessment.risk import Risk, RiskReport
+from voisin.assessment.importance import Importance
+from voisin.assessment.risk import ColumnRisk, MeasuredRisk, Risk, RiskReport
 from voisin.assessment.validation import Validation
-from voisin.data.identifiers import ColumnWarning
+from voisin.data.column_warning import ColumnWarning
 from voisin.estimators.base import Estimator, Fitted
 from voisin.estimators.methods import (
     AggregateClassifier,
@@ -17,8 +18,12 @@ from voisin.estimators.methods import (
     PartitionClassifier,
     PartitionRegressor,
 )
-from voisin.fitting.model import Answer, Description, Input, RowWarning
-from voisin.fitting.recipe import Method, Plan, Recipe, plan
+from voisin.estimators.recipes import plan
+from voisin.fitting.answer import Answer
+from voisin.fitting.description import Description, Input
+from voisin.fitting.plan import Plan
+from voisin.fitting.queries import RowWarning
+from voisin.fitting.recipe import Method, Recipe
 from voisin.reading.frames import ColumnType, column_type
 from voisin.saving import dumps, load, loads, save
 from voisin.support.errors import Refusal
@@ -29,6 +34,7 @@ __all__ = [
     "AggregateClassifier",
     "AggregateRegressor",
     "Answer",
+    "ColumnRisk",
     "ColumnType",
     "ColumnWarning",
     "Description",
@@ -36,12 +42,14 @@ __all__ = [
     "Estimator",
     "Explanation",
     "Fitted",
+    "Importance",
     "Input",
     "KNNClassifier",
     "KNNRegressor",
     "KernelClassifier",
     "KernelRegressor",
     "Label",
+    "MeasuredRisk",
     "MemberPrediction",
     "Method",
     "Neighbor",

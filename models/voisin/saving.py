@@ -18,11 +18,11 @@ def dumps(estimator: Estimator, notes: dict[str, Any] | None = None) -> bytes:
     check_is_fitted(estimator)
     model = estimator.model_
     text = model.notes if notes is None else json.dumps(notes)
-    return archive.pack(replace(model, training_scores=model.empirical, notes=text))
+    return archive.pack(replace(model, on_training=model.empirical, notes=text))
 
 
 def loads(data: bytes, *, thorough: bool = False) -> Estimator:
-    """The estimator that `dumps` wrote. A damaged or newer file raises ValueError.
+    """The estimator that `dumps` wrote. A damaged or newer file raises `Refusal`.
 
     A file that was altered can have a right checksum and parts that do not fit together.
     `thorough` tries every kind of answer once, so that such a fault shows now.
@@ -41,7 +41,7 @@ def _rehearse(estimator: Estimator) -> None:
     results = estimator.description_, estimator.fitted_, estimator.diagnostics_
     for result in (*results, estimator.risk_report()):
         result.model_dump_json()
-    archive.array_bytes(estimator.model_)  # walks it as saving it again would
+    archive.stored_bytes(estimator.model_)  # walks it as saving it again would
     if not isinstance(estimator.notes_, dict):
         raise TypeError("its notes are not a JSON object")
 

@@ -272,7 +272,7 @@ def test_a_damaged_file_is_refused():
 
 def test_a_newer_file_says_so(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(voisin.archive, "VERSION", 99)
+        patch.setattr(voisin.files.archive, "VERSION", 99)
         data = voisin.dumps(voisin.KNNRegressor(3).fit(*rows(20)))
     with pytest.raises(ValueError, match="format 99"):
         voisin.loads(data)

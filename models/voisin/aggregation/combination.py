@@ -9,14 +9,17 @@ from voisin.aggregation.members.member import Bank
 from voisin.aggregation.solvers import Solver
 from voisin.data.predictor import Estimate, Features, Predictor
 from voisin.data.table import Table
-from voisin.support.arrays import LARGEST, Floats, Ints
+from voisin.data.target import Target
+from voisin.support.arrays import Floats, Ints
 from voisin.support.errors import rows_numbered
 from voisin.support.settings import Result
+from voisin.support.tags import stored
 from voisin.support.threads import each_slice
 
 _BANK_CELLS = 1 << 20  # predictions of a family that one thread holds at a time
 
 
+@stored("aggregate.fitted_member")
 class FittedMember(Result):
     name: str
     """As given, or else its kind or column."""
@@ -26,6 +29,7 @@ class FittedMember(Result):
     """Its own risk on the rows that chose the weights, cross-fitted if it learns."""
 
 
+@stored("aggregate.fitted")
 class FittedAggregate(Result):
     kind: Literal["aggregate"] = "aggregate"
     solver: Solver
@@ -45,6 +49,7 @@ class FittedAggregate(Result):
     """b: the largest absolute value of a target or of a member's prediction."""
 
 
+@stored("aggregate.part")
 @dataclass(frozen=True, eq=False)
 class Part:
     """The members of one bank that have a weight, and their positions in the dictionary."""
@@ -70,25 +75,27 @@ def chunk_rows(n_members: int) -> int:
     return 1 << 62 if n_members == 1 else max(16, _BANK_CELLS // n_members)
 
 
+@stored("aggregate.predictor")
 @dataclass(frozen=True, eq=False)
-class Combination(Predictor):
+class AggregatePredictor(Predictor):
     parts: tuple[Part, ...]
-    n_targets: int
+    target: Target
     fitted: FittedAggregate
-    best_member: Part | None = None
-    """What `select` would give. Only a fit for validation keeps it."""
 
     def estimate(self, table: Table) -> Estimate:
-        values, empty = np.zeros((len(table), self.n_targets)), np.zeros(len(table), bool)
+        values, empty = np.zeros((len(table), self.target.width)), np.zeros(len(table), bool)
         for part in self.parts:
             estimate = part.estimate(table)
             values += estimate.values
             empty[estimate.empty] = True
-        limits = (0.0, 1.0) if self.n_targets > 1 else (-LARGEST, LARGEST)
-        return Estimate(values.clip(*limits), empty.nonzero()[0])
+        return Estimate(values.clip(*self.target.limits), empty.nonzero()[0])
 
     def inputs(self) -> Features:
         return tuple(sorted({j for part in self.parts for j in part.bank.inputs()}))
+
+    def prepare(self) -> None:
+        for part in self.parts:
+            part.bank.prepare()
 
     def seconds_per_row(self) -> float:
         return sum(part.bank.seconds_per_row() + 1e-7 for part in self.parts)

@@ -39,9 +39,7 @@ class Entry(NamedTuple):
         except CellError as error:
             error.args = (*error.args[:-1], f"{error.args[-1]} (member {self.name!r})")
             raise
-        except MemoryError:
-            raise
-        except Exception as error:
+        except Refusal as error:
             raise Refusal(f"Member {self.name!r} cannot be fitted: {error}") from error
 
     def fit(self, sample: Sample) -> Bank:
@@ -49,15 +47,14 @@ class Entry(NamedTuple):
             return self.member.fit_bank(sample, self.features)
 
 
-class Predictions:
+class MemberMatrix:
     """The matrix F, with a row for each member."""
 
     def __init__(self, sample: Sample, entries: list[Entry], folds: list[splits.Split]) -> None:
         self.sample, self.entries, self.folds = sample, entries, folds
         self.names = [name for entry in entries for name in entry.names]
         self.rows = np.concatenate([test for _, test in folds] or [np.arange(len(sample))])
-        # Two probabilities have the same squared error, so one will do.
-        self.columns = slice(1, 2) if sample.n_targets == 2 else slice(None)
+        self.columns = sample.target.free_columns
         self.targets = sample.targets[self.rows, self.columns]
         self.values = np.empty((len(self.names), *self.targets.shape))
         weights = sample.row_weights[self.rows]
@@ -74,12 +71,11 @@ class Predictions:
         first.finish()
 
         def cross_fit(i: int) -> None:
-            train = self.sample.training_part(self.folds[i].train)
-            test = self.sample.table.take(self.folds[i].test)
-            for entry, step in zip(learners, by_fold[i].split([1] * len(learners)), strict=True):
-                self._write(entry, entry.fit(train), test, starts[i])
-                step.finish()
-            train.forget_shared()
+            test, steps = self.sample.table.take(self.folds[i].test), [1] * len(learners)
+            with self.sample.training_part(self.folds[i].train).sharing() as train:
+                for entry, step in zip(learners, by_fold[i].split(steps), strict=True):
+                    self._write(entry, entry.fit(train), test, starts[i])
+                    step.finish()
 
         each_fit(cross_fit, range(len(self.folds)))
 
@@ -105,5 +101,6 @@ class Predictions:
         self.values -= self.targets
         if self.sample.weights is not None:
             self.values *= self.roots
-        n_losses = len(self.rows) * (2 if self.sample.n_targets > 2 else 1)
+        target = self.sample.target
+        n_losses = len(self.rows) / (1 if target.is_binary else target.loss_factor)
         return Residuals(self.values.reshape(len(self.values), -1), n_losses)

@@ -4,11 +4,11 @@ import numpy as np
 
 from voisin.aggregation import solvers
 from voisin.aggregation.combination import FittedAggregate, FittedMember
-from voisin.aggregation.crossing import Predictions
+from voisin.aggregation.crossing import MemberMatrix
 
 
 def weigh(
-    predictions: Predictions, solver: solvers.Solver, n_draws: int | None, evenly: bool
+    predictions: MemberMatrix, solver: solvers.Solver, n_draws: int | None, evenly: bool
 ) -> FittedAggregate:
     """Uses the predictions up. With `evenly`, all the members get the same weight."""
     n_members, n_rows = len(predictions.values), len(predictions.rows)

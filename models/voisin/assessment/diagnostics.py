@@ -5,15 +5,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from voisin.assessment.importance import Importance
+from voisin.assessment.local_parts import LocalPart, as_local, local_parts
 from voisin.compiled.columns import NUMBER
+from voisin.data.predictor import Predictor
 from voisin.data.table import Table
 from voisin.local.base import LocalPredictor
-from voisin.local.partition import CellAverage
+from voisin.local.partition import PartitionPredictor
 from voisin.local.tuning import TuningCurve
 from voisin.support.arrays import Floats
 from voisin.support.settings import Result
+from voisin.support.tags import stored
 
 
+@stored("consistency")
 class Consistency(Result):
     """Stone's conditions and the partition theorems' quantities, as means over held-out rows."""
 
@@ -56,6 +61,8 @@ class MemberDiagnostics(Result):
 
 
 class Diagnostics(Result):
+    importance: list[Importance] | None = None
+    """How much the whole model relies on each column, the most first. Null with no validation."""
     tuning_curve: TuningCurve | None = None
     """Null when nothing was tuned."""
     feature_scales: list[FeatureScale] | None = None
@@ -66,8 +73,27 @@ class Diagnostics(Result):
     """For an aggregate, those of its local members that have a weight."""
 
 
-def feature_scales(predictor: LocalPredictor) -> list[FeatureScale]:
-    metric, sample = predictor.metric, predictor.space.sample
+def diagnose(
+    predictor: Predictor, measured: Consistency | None, importance: list[Importance] | None
+) -> Diagnostics:
+    if local := as_local(predictor):
+        return Diagnostics(
+            importance=importance,
+            tuning_curve=local.predictor.curve,
+            feature_scales=_feature_scales(local),
+            consistency=measured,
+        )
+    members = [
+        MemberDiagnostics(
+            name=part.name, tuning_curve=part.predictor.curve, feature_scales=_feature_scales(part)
+        )
+        for part in local_parts(predictor)
+    ]
+    return Diagnostics(importance=importance, members=members)
+
+
+def _feature_scales(part: LocalPart) -> list[FeatureScale]:
+    metric, sample = part.predictor.metric, part.predictor.space.sample
     table = sample.table.take(sample.some_rows(5000))
     points = metric.queries(table).points
     shuffled = points[sample.random("pairs").permutation(len(points))]
@@ -89,12 +115,12 @@ def feature_scales(predictor: LocalPredictor) -> list[FeatureScale]:
 def measure_weights(predictor: LocalPredictor, table: Table) -> Floats:
     """For each row: its weights' sum of squares, mean distance, count and cell diameter."""
     measures = np.full((len(table), 4), np.nan)
-    for i, (rows, weights, distances, _) in enumerate(predictor.neighborhoods(table)):
+    for i, (rows, weights, distances, _) in enumerate(predictor.row_weights(table)):
         measures[i, 2] = len(rows)
         if len(rows):
             sizes = np.abs(weights).clip(max=1e100)
             measures[i, :2] = sizes @ sizes, np.average(distances, weights=sizes)
-        if len(rows) and isinstance(predictor, CellAverage):
+        if len(rows) and isinstance(predictor, PartitionPredictor):
             points = predictor.metric.queries(predictor.space.sample.table.take(rows)).points
             sides = np.minimum(np.ptp(points, axis=0) ** 2, predictor.metric.caps)
             measures[i, 3] = np.sqrt(sides.sum()) * predictor.metric.unit
@@ -109,7 +135,7 @@ def consistency(
         None if np.isnan(column).all() else float(np.nanmean(column)) for column in columns
     )
     volume = None
-    if isinstance(final, CellAverage) and final.cell_width is not None:
+    if isinstance(final, PartitionPredictor) and final.cell_width is not None:
         width = final.cell_width
         n_numbers = sum(axis.kind == NUMBER for axis in final.metric.axes)
         widths = list(width.values()) if isinstance(width, dict) else [width] * n_numbers
@@ -122,6 +148,6 @@ def consistency(
         mean_distance=distance,
         non_empty_share=non_empty_share,
         cell_diameter=diameter,
-        rows_per_cell=count if isinstance(final, CellAverage) else None,
+        rows_per_cell=count if isinstance(final, PartitionPredictor) else None,
         n_h_d=volume,
     )

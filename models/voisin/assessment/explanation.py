@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from voisin.aggregation.combination import Combination
-from voisin.aggregation.members.member import Single
-from voisin.assessment.risk import choose_classes
+from voisin.aggregation.combination import AggregatePredictor
+from voisin.aggregation.fit import Fit
+from voisin.assessment.local_parts import local_parts
 from voisin.compiled.weights import merge_rows
-from voisin.data.predictor import NO_ROWS, Fit, Neighborhood, Predictor
+from voisin.data.predictor import NO_ROWS, Predictor, RowWeights
 from voisin.data.sample import Sample
 from voisin.data.table import Table
-from voisin.local.base import LocalPredictor
 from voisin.support.arrays import Floats, Ints
 from voisin.support.settings import Label, Result
 
@@ -56,17 +55,6 @@ class Explanation(Result):
     """For an aggregate, the members that have a weight."""
 
 
-def local_members(predictor: Predictor) -> list[tuple[str, float, LocalPredictor]]:
-    """The local averages within a predictor, with their names and weights."""
-    if not isinstance(predictor, Combination):
-        return [("", 1.0, predictor)] if isinstance(predictor, LocalPredictor) else []
-    return [
-        (predictor.fitted.members[part.positions[0]].name, part.weights[0], part.bank.predictor)
-        for part in predictor.parts
-        if isinstance(part.bank, Single) and isinstance(part.bank.predictor, LocalPredictor)
-    ]
-
-
 def explain(fit: Fit, table: Table, top: int, row_numbers: Ints | None) -> list[Explanation]:
     sample = fit.sample
     values, empty = fit.predictor.estimate(table)
@@ -74,7 +62,7 @@ def explain(fit: Fit, table: Table, top: int, row_numbers: Ints | None) -> list[
     shown, heaviest = _shown(values, sample), _heaviest_rows(fit, table, top)
     explanations = []
     for i, ((label, probabilities), near) in enumerate(zip(shown, heaviest, strict=True)):
-        rest = None if sample.classes else values[i, 0] - near.weights @ sample.y[near.rows]
+        rest = None if sample.target.classes else values[i, 0] - near.weights @ sample.y[near.rows]
         explanations.append(
             Explanation(
                 prediction=label,
@@ -89,10 +77,10 @@ def explain(fit: Fit, table: Table, top: int, row_numbers: Ints | None) -> list[
     return explanations
 
 
-def _neighbors(near: Neighborhood, sample: Sample, row_numbers: Ints | None) -> list[Neighbor]:
+def _neighbors(near: RowWeights, sample: Sample, row_numbers: Ints | None) -> list[Neighbor]:
     rows = near.rows if row_numbers is None else row_numbers[near.rows]
     targets = sample.y[near.rows].tolist()
-    labels = [sample.classes[int(c)] for c in targets] if sample.classes else targets
+    labels = [sample.target.classes[int(c)] for c in targets] if sample.target.classes else targets
     fields = zip(rows.tolist(), near.weights.tolist(), near.distances.tolist(), labels, strict=True)
     return [
         Neighbor(row=row, weight=weight, distance=distance, target=label)
@@ -101,16 +89,16 @@ def _neighbors(near: Neighborhood, sample: Sample, row_numbers: Ints | None) -> 
 
 
 def _shown(values: Floats, sample: Sample) -> list[tuple[Label, list[float] | None]]:
-    if sample.classes is None:
+    if sample.target.classes is None:
         return [(value, None) for value in values[:, 0].tolist()]
-    labels = [sample.classes[c] for c in choose_classes(values)]
+    labels = [sample.target.classes[c] for c in sample.target.choose(values)]
     return list(zip(labels, values.tolist(), strict=True))
 
 
 def _member_predictions(
     predictor: Predictor, table: Table, sample: Sample
 ) -> list[list[MemberPrediction]] | None:
-    if not isinstance(predictor, Combination):
+    if not isinstance(predictor, AggregatePredictor):
         return None
     by_row: list[list[MemberPrediction]] = [[] for _ in range(len(table))]
     for part in predictor.parts:
@@ -128,16 +116,20 @@ def _member_predictions(
     return by_row
 
 
-def _heaviest_rows(fit: Fit, table: Table, top: int) -> Iterator[Neighborhood]:
+def _heaviest_rows(fit: Fit, table: Table, top: int) -> Iterator[RowWeights]:
     """For each query, the heaviest rows of all the local members."""
     predictor = fit.predictor
-    local = [(weight, member) for _, weight, member in local_members(predictor)]
+    local = local_parts(predictor)
     not_local = 0.0
-    if isinstance(predictor, Combination):
-        not_local = sum(part.weights.sum() for part in predictor.parts) - sum(w for w, _ in local)
+    if isinstance(predictor, AggregatePredictor):
+        not_local = sum(part.weights.sum() for part in predictor.parts)
+        not_local -= sum(part.weight for part in local)
     # A row that is light in each of several members may still be heavy in their sum.
     needed = top if len(local) == 1 else 0
-    streams = [(w, member.neighborhoods_or_fallback(table, needed)) for w, member in local]
+    streams = [
+        (part.weight, part.predictor.row_weights_or_fallback(part.view(table), needed))
+        for part in local
+    ]
     for _ in range(len(table)):
         members = [(w, next(near)) for w, near in streams]
         rows, weights, distances, other = _merged(members, len(fit.sample))
@@ -147,17 +139,17 @@ def _heaviest_rows(fit: Fit, table: Table, top: int) -> Iterator[Neighborhood]:
         listed = heavy[np.lexsort((rows[heavy], distances[heavy], -sizes[heavy]))[:top]]
         shown = rows[listed], weights[listed], distances[listed]
         weights[listed] = 0.0
-        yield Neighborhood(*shown, float(not_local + other + weights.sum()))
+        yield RowWeights(*shown, float(not_local + other + weights.sum()))
 
 
-def _merged(members: list[tuple[float, Neighborhood]], n_rows: int) -> Neighborhood:
+def _merged(members: list[tuple[float, RowWeights]], n_rows: int) -> RowWeights:
     """Each row once, with its summed weight, at its distance for the member that weighs it most."""
     if not members:
-        return Neighborhood(NO_ROWS, np.zeros(0), np.zeros(0))
+        return RowWeights(NO_ROWS, np.zeros(0), np.zeros(0))
     if len(members) == 1:
         ((share, (rows, weights, distances, other)),) = members
-        return Neighborhood(rows, weights * share, distances, other * share)
+        return RowWeights(rows, weights * share, distances, other * share)
     parts = [(near.rows, near.weights * share, near.distances) for share, near in members]
     rows, weights, distances = map(np.concatenate, zip(*parts, strict=True))
     size = merge_rows(rows, weights, distances, np.empty(n_rows, np.int64))
-    return Neighborhood(rows[:size], weights[:size], distances[:size])
+    return RowWeights(rows[:size], weights[:size], distances[:size])

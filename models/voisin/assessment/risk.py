@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from voisin.compiled.sums import last_largest
 from voisin.data.sample import Sample
-from voisin.support.arrays import Floats, Ints, power_of_two
+from voisin.data.target import Target
+from voisin.support.arrays import LARGEST, Floats, Ints, power_of_two
 from voisin.support.settings import Result
-from voisin.support.threads import each_slice
+from voisin.support.tags import stored
 
-_TIE = 1e-9
-_CHOSEN_CELLS = 1 << 18  # for one thread at a time
+_LEAST_PROBABILITY = 1e-15
 _MOST_CONFUSED = 1000  # classes, beyond which a confusion matrix is too large to send
 
 
@@ -27,16 +26,34 @@ class Risk(Result):
     """The root of `squared`, for a regression."""
     mae: float | None = None
     """The mean absolute error."""
+    mape: float | None = None
+    """The mean absolute error as a fraction of the target; null if a target is 0."""
     r2: float | None = None
     """The share of these rows' variance that is explained; null if they have none."""
     zero_one: float | None = None
     """The error rate."""
+    log_loss: float | None = None
+    """The mean of −log of the true class's probability, which counts as 1e-15 at least."""
     confusion: list[list[int]] | None = None
     """Counts of rows, by true class and then by predicted class."""
     auc: float | None = None
     """For two classes, the area under the ROC curve."""
     average_precision: float | None = None
-    """For two classes, that of finding the second."""
+    """For two classes, that of finding the `positive_class`."""
+
+
+class ColumnRisk(Risk):
+    column: str
+    """The column by which these rows were held out."""
+
+
+class MeasuredRisk(Risk):
+    """The risk on rows that were sent."""
+
+    n_in_training: int
+    """How many of them the model was trained on. They flatter it."""
+    new_rows: Risk | None
+    """The risk on the others; null if there are none."""
 
 
 class RiskReport(Result):
@@ -48,58 +65,55 @@ class RiskReport(Result):
     """The constant predictor, held out in the same way."""
     best_member: Risk | None = None
     """For an aggregate, its best single member, held out in the same way."""
+    new_groups: ColumnRisk | None = None
+    """For a model that uses a repeated identifier, the risk on ones that the fit has not seen.
+    `held_out` is then about known ones."""
 
 
-def choose_classes(probabilities: Floats, threshold: float | None = None) -> Ints:
-    """The likeliest class, and the last among equals, so that a probability of ½ gives class 1."""
-    if threshold is not None:
-        return (probabilities[:, 1] >= threshold - _TIE / 2).astype(np.int64)
-    chosen = np.empty(len(probabilities), np.int64)
-
-    def choose(rows: slice) -> None:
-        last_largest(np.require(probabilities[rows], float, ["C", "W"]), _TIE, chosen[rows])
-
-    each_slice(choose, len(chosen), _CHOSEN_CELLS // probabilities.shape[1] + 1)
-    return chosen
-
-
+@stored("predictions")
 @dataclass(frozen=True, eq=False)
-class Scores:
+class Predictions:
+    """Some rows' predictions, beside the truth."""
+
     values: Floats
     y: Floats
     """The target, or the class's position. A class that the model does not know comes last."""
     weights: Floats
     clusters: Ints | None
-    is_classification: bool
 
     @classmethod
-    def of(cls, sample: Sample, values: Floats) -> "Scores":
+    def of(cls, sample: Sample, values: Floats) -> "Predictions":
         clusters = None
-        if sample.groups is not None:
-            clusters = np.unique(sample.groups, return_inverse=True)[1]
+        if sample.units is not None:
+            clusters = np.unique(sample.units, return_inverse=True)[1]
         elif sample.time is not None:
             # Losses close in time are alike, so runs of about √n rows count as one draw.
             clusters = np.sort(sample.time).searchsorted(sample.time) // int(len(sample) ** 0.5)
-        return cls(values, sample.y, sample.row_weights, clusters, bool(sample.classes))
+        return cls(values, sample.y, sample.row_weights, clusters)
 
-    def with_values(self, values: Floats) -> "Scores":
+    def with_values(self, values: Floats) -> "Predictions":
         return replace(self, values=values)
 
-    def risk(self, threshold: float | None = None) -> Risk:
+    def take(self, rows: Ints) -> "Predictions":
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return Predictions(self.values[rows], self.y[rows], self.weights[rows], clusters)
+
+    def risk(self, target: Target, threshold: float | None = None) -> Risk:
+        squared, error = self.mean(target.losses(self.values, self.y))
         shares = self.weights / self.weights.sum()
-        if self.is_classification:
-            n_classes = self.values.shape[1]
-            errors = self.values - (self.y[:, None] == np.arange(n_classes))
-            losses = ((errors**2).sum(axis=1) + (self.y >= n_classes)) / 2
-            extras = self._classification(shares, threshold)
+        if target.classes:
+            extras = self._classification(shares, target, threshold)
         else:
-            losses = (self.values[:, 0] - self.y) ** 2
-            extras = self._regression(shares, float(shares @ losses))
-        squared = float(shares @ losses)
-        error = self._standard_error(shares * (losses - squared))
+            extras = self._regression(shares, squared)
         return Risk.model_validate(
-            {"n": len(losses), "squared": squared, "squared_se": error, **extras}
+            {"n": len(self.y), "squared": squared, "squared_se": error, **extras}
         )
+
+    def mean(self, losses: Floats) -> tuple[float, float | None]:
+        """The weighted mean of a figure for each row, and its standard error."""
+        shares = self.weights / self.weights.sum()
+        mean = float(shares @ losses)
+        return mean, self._standard_error(shares * (losses - mean))
 
     def _standard_error(self, terms: Floats) -> float | None:
         n_draws = len(terms)
@@ -114,21 +128,30 @@ class Scores:
     def _regression(self, shares: Floats, squared: float) -> dict[str, object]:
         centred = self.y - self.y[0]
         variance = float(shares @ (centred - shares @ centred) ** 2)
+        errors, sizes = np.abs(self.values[:, 0] - self.y), np.abs(self.y)
         return {
+            "mape": shares @ (errors / sizes) if (sizes > errors / LARGEST).all() else None,
             "rmse": squared**0.5,
-            "mae": shares @ np.abs(self.values[:, 0] - self.y),
+            "mae": shares @ errors,
             "r2": 1 - squared / variance if variance > 1e-300 * squared else None,
         }
 
-    def _classification(self, shares: Floats, threshold: float | None) -> dict[str, object]:
-        n_classes, truth = self.values.shape[1], self.y.astype(np.int64)
-        chosen, known = choose_classes(self.values, threshold), truth < n_classes
-        extras: dict[str, object] = {"zero_one": np.average(chosen != truth, weights=self.weights)}
+    def _classification(
+        self, shares: Floats, target: Target, threshold: float | None
+    ) -> dict[str, object]:
+        n_classes, truth = target.width, self.y.astype(np.int64)
+        chosen, known = target.choose(self.values, threshold), truth < n_classes
+        given = self.values[np.arange(len(truth)), truth * known] * known
+        extras: dict[str, object] = {
+            "zero_one": np.average(chosen != truth, weights=self.weights),
+            "log_loss": -shares @ np.log(given.clip(_LEAST_PROBABILITY, 1.0)) + 0.0,
+        }
         if n_classes <= _MOST_CONFUSED:
             counts = np.bincount((truth * n_classes + chosen)[known], minlength=n_classes**2)
             extras["confusion"] = counts.reshape(n_classes, n_classes).tolist()
-        if n_classes == 2 and 0 < np.count_nonzero(truth == 1) < len(truth):
-            ranked = truth == 1, self.values[:, 1].round(12)  # equal but for rounding is a tie
+        if target.is_binary and 0 < np.count_nonzero(truth == target.positive) < len(truth):
+            # Equal but for rounding is a tie.
+            ranked = truth == target.positive, self.values[:, target.positive].round(12)
             extras["auc"] = roc_auc_score(*ranked, sample_weight=shares)
             extras["average_precision"] = average_precision_score(*ranked, sample_weight=shares)
         return extras

@@ -9,14 +9,16 @@ from voisin.compiled.columns import MISSING, NUMBER
 from voisin.data import splits
 from voisin.data.predictor import Features
 from voisin.data.sample import Sample
-from voisin.data.table import Table
+from voisin.data.table import UNSEEN, Table
 from voisin.support.arrays import Floats, Ints
+from voisin.support.tags import stored
 
 _INDICATOR_CELLS = 30_000_000
 _MEAN_CLASSES = 8  # a category is described by the frequencies of this many classes at most
 _ROWS_PER_LEVEL = 50  # with fewer, a level's mean gives away the targets of its own rows
 
 
+@stored("design.category")
 @dataclass(frozen=True, eq=False)
 class Encoding:
     """A category as indicators of its commonest levels, and perhaps as its levels' mean targets."""
@@ -31,6 +33,7 @@ class Encoding:
         return [codes[:, None] == self.indicated, self.means[codes.astype(np.int64)]]
 
 
+@stored("design")
 @dataclass(frozen=True, eq=False)
 class Design:
     """Standardised numbers, indicators of their missing values, then encoded categories."""
@@ -51,8 +54,7 @@ def fit_design(
     table = sample.table
     numbers = tuple(table.numeric(features))
     plain = plain_metric(table, numbers, "standard")
-    # From the median, so that an outlier leaves float32 its digits for the other rows.
-    axes = [replace(axis, origin=axis.fill or 0.0) for axis in plain.axes if axis.kind == NUMBER]
+    axes = [_centred(axis, table) for axis in plain.axes if axis.kind == NUMBER]
     axes += [Axis(axis.column, MISSING) for axis in axes if table.ranges[2, axis.column]]
     metric = Metric("standard", features, tuple(axes))
     encodings, parts = [], [metric.queries(table).points]
@@ -67,6 +69,14 @@ def fit_design(
     return Design(metric, tuple(encodings)), np.concatenate(parts, axis=1)
 
 
+def _centred(axis: Axis, table: Table) -> Axis:
+    """From the median, and in a unit that leaves the other rows their digits beside an outlier."""
+    origin = axis.fill or 0.0
+    gaps = np.abs(table.values[:: len(table) // 5000 + 1, axis.column] - origin)
+    usual = float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else np.inf
+    return replace(axis, origin=origin, scale=min(axis.scale, max(1e3 * usual, axis.scale / 1e20)))
+
+
 def as_float32(matrix: Floats) -> Floats:
     """What scikit-learn's trees compare with their thresholds."""
     return np.clip(matrix, -1e30, 1e30).astype(np.float32).astype(np.float64)
@@ -77,7 +87,7 @@ def _fit_encoding(
 ) -> tuple[Encoding, list[Floats]]:
     codes = sample.table.values[:, j].astype(np.int64)
     n_levels = len(sample.table.columns[j].levels)
-    counts = np.bincount(codes, minlength=n_levels)
+    counts = np.bincount(codes[codes != UNSEEN], minlength=n_levels)
     n_seen = np.count_nonzero(counts)
     n_indicators = 1 if n_seen == 2 else min(n_seen, most_indicators)
     common = np.argsort(-counts, kind="stable")[:n_indicators]
@@ -85,7 +95,7 @@ def _fit_encoding(
     encoding = Encoding(j, common.astype(np.float64), _level_means(codes, scores, n_levels))
     indicators, means = encoding.encode(sample.table)
     if scores.size and n_seen * _ROWS_PER_LEVEL > len(sample):
-        for train, test in splits.folds(replace(sample, time=None), 5, "means"):
+        for train, test in splits.folds(sample.changed(time=None), 5, "means"):
             means[test] = _level_means(codes[train], scores[train], n_levels)[codes[test]]
     return encoding, [indicators, means]
 
@@ -93,15 +103,15 @@ def _fit_encoding(
 def _scores(sample: Sample) -> Floats:
     """The targets, standardised."""
     scores = sample.targets - sample.mean
-    if sample.classes:
+    if sample.target.classes:
         commonest = np.argsort(-sample.mean, kind="stable")
-        scores = scores[:, commonest[: 1 if sample.n_targets == 2 else _MEAN_CLASSES]]
+        scores = scores[:, commonest[: 1 if sample.target.is_binary else _MEAN_CLASSES]]
     return scores / sample.spread
 
 
 def _level_means(codes: Ints, scores: Floats, n_levels: int) -> Floats:
     """Each level's mean score, shrunk as if the level had a few more rows at 0."""
-    means = np.zeros((n_levels + 1, scores.shape[1]))
+    means, codes = np.zeros((n_levels + 1, scores.shape[1])), codes % (n_levels + 1)
     for c, column in enumerate(scores.T):
         means[:, c] = np.bincount(codes, column, n_levels + 1)
     return means / (np.bincount(codes, minlength=n_levels + 1)[:, None] + 3.0)

@@ -13,11 +13,13 @@ from voisin.data.predictor import Features
 from voisin.data.table import Table, medians
 from voisin.support.arrays import Floats, Ints, deviation, exact_origin, power_of_two
 from voisin.support.lazy import lazy
+from voisin.support.tags import stored
 from voisin.support.threads import each_slice
 
 Scaling = Literal["none", "standard", "learned"]
 
 
+@stored("axis")
 @dataclass(frozen=True, eq=False)
 class Axis:
     """One coordinate: `(curve(column) − origin) / scale`."""
@@ -43,6 +45,7 @@ class Axis:
         return float(self.scale * run / rise)
 
 
+@stored("metric")
 @dataclass(frozen=True, eq=False)
 class Metric:
     scaling: Scaling
@@ -126,7 +129,7 @@ class Metric:
 
 
 def plain_metric(table: Table, features: Features, scaling: Scaling) -> Metric:
-    """The metric under the scaling `none` or `standard`."""
+    """The metric in the data's units for the scaling `none`, and otherwise in deviations."""
     low, high, missing = table.ranges
     axes = []
     for j in table.numeric(features):

@@ -39,3 +39,11 @@ class Distinct:
 
     def counts(self) -> Ints:
         return np.bincount(self.ids, minlength=len(self))
+
+
+def occurrences(ids: Ints, order: Array | None = None) -> Ints:
+    """For each row, how many rows of its id come before it: in the table, or by `order`."""
+    ranked = np.argsort(ids, kind="stable") if order is None else np.lexsort((order, ids))
+    ordered, numbers = ids[ranked], np.empty_like(ranked)
+    numbers[ranked] = np.arange(len(ids)) - ordered.searchsorted(ordered)
+    return numbers

@@ -122,3 +122,8 @@ def require_columns(frame: Frame, names: Sequence[str]) -> None:
     for name in names:
         if name not in frame:
             raise Refusal(f"There is no column {name!r}; the columns are {list(frame)[:30]}.")
+
+
+def column_of(frame: Frame, name: str) -> pl.Series:
+    require_columns(frame, [name])
+    return as_series(name, frame[name]).alias(name)

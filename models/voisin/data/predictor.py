@@ -1,7 +1,6 @@
 """The two roles in every fit: a learner's settings, and the predictor that they lead to."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from voisin.data.sample import Sample
 from voisin.data.table import Table
 from voisin.support.arrays import Floats, Ints
 from voisin.support.progress import Progress
-from voisin.support.settings import Settings
+from voisin.support.settings import Result, Settings
 
 Features = tuple[int, ...]  # positions among a table's columns
 NO_ROWS = np.zeros(0, np.int64)
@@ -21,7 +20,7 @@ class Estimate(NamedTuple):
     empty: Ints = NO_ROWS  # the rows that no training row is near
 
 
-class Neighborhood(NamedTuple):
+class RowWeights(NamedTuple):
     """The training rows behind one prediction, which is the weighted sum of their targets."""
 
     rows: Ints
@@ -29,8 +28,8 @@ class Neighborhood(NamedTuple):
     distances: Floats
     other_weight: float = 0.0  # that of the rows that are left out
 
-    def normalised(self) -> "Neighborhood":
-        return Neighborhood(self.rows, self.weights / self.weights.sum(), self.distances)
+    def normalised(self) -> "RowWeights":
+        return RowWeights(self.rows, self.weights / self.weights.sum(), self.distances)
 
 
 class Predictor(ABC):
@@ -43,9 +42,16 @@ class Predictor(ABC):
     def inputs(self) -> Features:
         """The columns that `estimate` needs."""
 
+    def prepare(self) -> None:  # noqa: B027
+        """Build now what the first `estimate` would, such as a search index."""
+
     def seconds_per_row(self) -> float:
-        """A rough upper estimate. Asking also builds whatever `estimate` would build lazily."""
+        """A rough upper estimate."""
         return 1e-6
+
+    def summary(self) -> Result:
+        """The settings that were chosen, for a predictor that can be a model's own."""
+        raise NotImplementedError
 
 
 class Learner(Settings):
@@ -55,9 +61,13 @@ class Learner(Settings):
     def check_rows(self, sample: Sample) -> None:
         """Refuse, before any work, rows that no fit could predict."""
 
-    def remembers(self, samples: list[Sample]) -> bool:
-        """Whether it holds a model that was already trained on some of these rows."""
+    def derives(self) -> bool:
+        """Whether it makes the most of each column, where a textbook method takes it as it is."""
         return False
+
+    def joint_columns(self) -> list[list[str]]:
+        """Sets of columns whose values make sense only together."""
+        return []
 
     def without_columns(self, names: set[str]) -> "Learner":
         """The same request, less any members that need these columns."""
@@ -66,12 +76,8 @@ class Learner(Settings):
     @abstractmethod
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor: ...
 
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A predictor, with all that it takes to fit it again on other rows."""
-
-    learner: Learner
-    sample: Sample
-    features: Features
-    predictor: Predictor
+    def fit_with_rivals(
+        self, sample: Sample, features: Features, progress: Progress
+    ) -> tuple[Predictor, dict[str, Predictor]]:
+        """For a validation: the predictor, and by name the simpler ones to set beside it."""
+        return self.fit(sample, features, progress), {}

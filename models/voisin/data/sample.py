@@ -1,17 +1,20 @@
 """Training rows, with everything that a fit needs to know about them."""
 
 import threading
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from voisin.compiled.sums import add_targets
+from voisin.data.copies import find_copies
 from voisin.data.table import Table, value_ranges
+from voisin.data.target import Target
 from voisin.support.arrays import Floats, Ints, deviation, exact_origin, read_only
 from voisin.support.lazy import lazy
-from voisin.support.settings import Label
+from voisin.support.tags import NOT_STORED, stored
 
 Value = TypeVar("Value")
 
@@ -19,21 +22,25 @@ Value = TypeVar("Value")
 SCORED_ROWS = 20_000
 
 
+@stored("sample")
 @dataclass(frozen=True, eq=False)
 class Sample:
     table: Table
     y: Floats
-    """The target, or the position of each row's class in `classes`."""
-    classes: tuple[Label, ...] | None = None
+    """The target, or the position of each row's class among the classes."""
+    target: Target
     weights: Floats | None = None
     """Positive, and at most 1."""
     groups: Floats | None = None
     """Whole numbers from 0."""
     time: Floats | None = None
     """Ranks: whole numbers from 0, equal for equal times."""
-    seed: int = 0
-    withheld: tuple["Sample", ...] = ()
+    random_state: int = 0
+    withheld: tuple["Sample", ...] = field(default=(), metadata=NOT_STORED)
     """Rows that this fit will be judged on. A stored model must forget them too."""
+    source: tuple["Sample", Ints | slice] | None = field(default=None, metadata=NOT_STORED)
+    """For a part of a sample, the whole one and these rows' places in it."""
+    cache: dict[Hashable, Any] | None = field(default=None, metadata=NOT_STORED)
 
     def __post_init__(self) -> None:
         for values in (self.y, self.weights, self.groups, self.time):
@@ -44,20 +51,35 @@ class Sample:
         return len(self.y)
 
     @property
-    def n_targets(self) -> int:
-        return len(self.classes) if self.classes else 1
+    def place(self) -> tuple["Sample", Ints | slice]:
+        return self.source or (self, slice(None))
 
-    @property
-    def loss_factor(self) -> float:
-        """What the summed squared error is multiplied by: ½ for class probabilities."""
-        return 0.5 if self.classes else 1.0
+    @lazy
+    def copies(self) -> Ints | None:
+        """A number for each row, which it shares with its copies; None if no row has any."""
+        if self.source is None:
+            ids = find_copies(self.table, self.y, bool(self.target.classes))
+            if ids is not None and self.groups is not None:
+                pairs = ids * (int(self.groups.max()) + 1) + self.groups.astype(np.int64)
+                ids = np.unique(pairs, return_inverse=True)[1]
+        else:
+            whole, rows = self.source
+            ids = None if whole.copies is None else whole.copies[rows]
+        return ids if ids is not None and np.bincount(ids).max() > 1 else None
+
+    @lazy
+    def units(self) -> Floats | None:
+        """Equal for rows that no split or search may part: a group's, or else copies."""
+        if self.groups is not None or self.copies is None:
+            return self.groups
+        return self.copies.astype(np.float64)
 
     @lazy
     def targets(self) -> Floats:
         """One column for regression, or the class indicators."""
-        if self.classes is None:
+        if self.target.classes is None:
             return self.y[:, None]
-        return (self.y[:, None] == np.arange(len(self.classes))).astype(np.float64)
+        return (self.y[:, None] == np.arange(self.target.width)).astype(np.float64)
 
     @lazy
     def row_weights(self) -> Floats:
@@ -71,7 +93,7 @@ class Sample:
     @lazy
     def bounds(self) -> tuple[float, float]:
         """No average of the targets lies outside these."""
-        return (0.0, 1.0) if self.classes else self._y_range
+        return (0.0, 1.0) if self.target.classes else self._y_range
 
     @lazy
     def origin(self) -> float:
@@ -91,26 +113,29 @@ class Sample:
     def summands(self, rows: Ints | slice = slice(None)) -> Floats:
         """What a local average adds up: a row's weight, then its weighted targets."""
         targets = self.targets[rows]
-        summands = np.ones((len(targets), 1 + self.n_targets))
+        summands = np.ones((len(targets), 1 + self.target.width))
         np.subtract(targets, self.origin, out=summands[:, 1:])
         return summands if self.weights is None else summands * self.weights[rows, None]
 
     def sums(self, ids: Ints, n_ids: int, rows: slice = slice(None)) -> Floats:
         """The summands of these rows, added up by id."""
-        sums = np.zeros((n_ids, 1 + self.n_targets))
+        sums = np.zeros((n_ids, 1 + self.target.width))
         self.add_to(sums, ids, rows)
         return sums
 
     def add_to(self, sums: Floats, ids: Ints, rows: slice) -> None:
-        if self.classes and not 0 <= self._y_range[0] <= self._y_range[1] < self.n_targets:
+        if (
+            self.target.classes
+            and not 0 <= self._y_range[0] <= self._y_range[1] < self.target.width
+        ):
             raise ValueError("A row's class is not among the classes.")
         weights = np.zeros(0) if self.weights is None else self.weights[rows]
-        origin = np.nan if self.classes else self.origin
+        origin = np.nan if self.target.classes else self.origin
         add_targets(ids, read_only(self.y[rows]), weights, origin, sums)
 
     def random(self, purpose: str) -> np.random.Generator:
         """A generator for one purpose, whose draws do not depend on what else was drawn."""
-        return np.random.default_rng([self.seed, *purpose.encode()])
+        return np.random.default_rng([self.random_state, *purpose.encode()])
 
     def some_rows(self, limit: int = SCORED_ROWS) -> Ints:
         """Every row, or a seeded draw of `limit` of them, in order."""
@@ -122,6 +147,7 @@ class Sample:
         def part(values: Floats | None) -> Floats | None:
             return None if values is None else values[rows]
 
+        whole, places = self.place
         return replace(
             self,
             table=self.table.take(rows),
@@ -129,25 +155,44 @@ class Sample:
             weights=part(self.weights),
             groups=part(self.groups),
             time=part(self.time),
+            source=(whole, rows if isinstance(places, slice) else places[rows]),
+            cache=None,
         )
+
+    def changed(self, **fields: Any) -> "Sample":
+        """The same records, with other columns, targets or roles."""
+        return replace(self, source=self.place, **fields)
+
+    def one_of_each(self) -> "Sample":
+        """Each set of copies as one row of their summed weight, which is all that they say."""
+        if self.copies is None:
+            return self
+        first = np.sort(np.unique(self.copies, return_index=True)[1])
+        weights = np.bincount(self.copies, self.row_weights)[self.copies[first]]
+        is_even = weights.min() == weights.max()
+        return replace(self.take(first), weights=None if is_even else weights / weights.max())
 
     def training_part(self, rows: Ints) -> "Sample":
         """These rows, for a fit that may know nothing of the others."""
         others = np.delete(np.arange(len(self)), rows)
         return replace(self.take(rows), withheld=(*self.withheld, self.take(others)))
 
+    @contextmanager
+    def sharing(self) -> Iterator["Sample"]:
+        """These rows for several learners, who share their work until the block ends."""
+        cache: dict[Hashable, Any] = {}
+        try:
+            yield self.changed(cache=cache)
+        finally:
+            cache.clear()  # much of it points back at the rows, and would wait for the collector
+
     def shared(self, key: Hashable, build: Callable[[], Value]) -> Value:
-        """Work that several members would each do on these rows, done once."""
-        cache: dict[Hashable, Any] = self.__dict__.setdefault("_shared", {})
-        lock, built = cache.setdefault(key, (threading.Lock(), []))
+        """What `build` gives, which within `sharing` is built once."""
+        if self.cache is None:
+            return build()
+        # The entry keeps this sample, so that no other can take its id.
+        lock, built, _ = self.cache.setdefault((id(self), key), (threading.Lock(), [], self))
         with lock:
             if not built:
                 built.append(build())
         return built[0]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "_shared"}
-
-    def forget_shared(self) -> None:
-        """Free that work, some of which points back here and would wait for the collector."""
-        self.__dict__.pop("_shared", None)

@@ -1,7 +1,7 @@
 """The one splitter, for tuning, cross-fitting and validation.
 
-No split trains on a test row's group, or on its present or future. Where the rows allow no
-such split, the list of splits is empty.
+No split trains on a test row's group or copies, or on its present or future. Where the rows
+allow no such split, the list of splits is empty.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from voisin.data.sample import Sample
-from voisin.support.arrays import Bools, Ints
+from voisin.support.arrays import Bools, Floats, Ints
 
 # When the same groups run through time, a block is tested a third of its groups at a time.
 _PANEL_PARTS = 3
@@ -25,7 +25,7 @@ def folds(sample: Sample, n_folds: int, purpose: str) -> list[Split]:
     if sample.time is None:
         fold = _shuffled_places(sample, purpose) % n_folds
         return _usable([(fold != i, fold == i) for i in range(min(n_folds, fold.max() + 1))])
-    return _forward(sample, np.arange(1, n_folds + 1) / (n_folds + 1), purpose)
+    return _forward(sample, _even_cuts(n_folds), purpose)
 
 
 def holdout(sample: Sample, fraction: float, purpose: str) -> list[Split]:
@@ -34,7 +34,7 @@ def holdout(sample: Sample, fraction: float, purpose: str) -> list[Split]:
         return _forward(sample, np.array([1 - fraction]), purpose)
     place = _shuffled_places(sample, purpose)
     sizes = np.bincount(place)
-    if sample.groups is None:
+    if sample.units is None:
         n_tested = max(1, min(round(fraction * len(sizes)), len(sizes) - 1))
         # Evenly spaced places take the same share of every class.
         tested = (np.arange(n_tested) + 0.5) * len(sizes) // n_tested
@@ -50,29 +50,46 @@ def holdout(sample: Sample, fraction: float, purpose: str) -> list[Split]:
 
 def _shuffled_places(sample: Sample, purpose: str) -> Ints:
     """A place for each group (or lone row) in a line that is shuffled, then sorted by class."""
-    if sample.groups is None:
+    if sample.units is None:
         first = unit = np.arange(len(sample))
     else:
-        _, first, unit = np.unique(sample.groups, return_index=True, return_inverse=True)
+        _, first, unit = np.unique(sample.units, return_index=True, return_inverse=True)
     line = sample.random(purpose).permutation(len(first))
-    if sample.classes:
+    if sample.target.classes:
         line = line[np.argsort(sample.y[first][line], kind="stable")]
     place = np.empty_like(line)
     place[line] = np.arange(len(line))
     return place[unit]
 
 
-def _forward(sample: Sample, quantiles: np.ndarray, purpose: str) -> list[Split]:
-    assert sample.time is not None
-    times, counts = np.unique(sample.time, return_counts=True)
+def count_folds(sample: Sample, n_folds: int) -> int:
+    """How many of these folds the rows, groups and times allow. Copies may then merge some."""
+    n_units = len(sample) if sample.groups is None else len(np.unique(sample.groups))
+    if sample.time is None:
+        return min(n_folds, n_units)
+    return int(_blocks(sample.time, _even_cuts(n_folds)).max())
+
+
+def _even_cuts(n_folds: int) -> Floats:
+    return np.arange(1, n_folds + 1) / (n_folds + 1)
+
+
+def _blocks(time: Floats, quantiles: Floats) -> Ints:
+    """Each row's block of time, cut as near to these quantiles as equal times allow."""
+    times, counts = np.unique(time, return_counts=True)
     if len(times) < 2:
-        return []
+        return np.zeros(len(time), np.int64)
     before = np.cumsum(counts)[:-1]  # the rows before each possible cut
-    wanted = quantiles * len(sample)
+    wanted = quantiles * len(time)
     nearest = np.searchsorted((before[:-1] + before[1:]) / 2, wanted)
-    block = np.searchsorted(times[np.unique(nearest) + 1], sample.time, side="right")
+    return np.searchsorted(times[np.unique(nearest) + 1], time, side="right")
+
+
+def _forward(sample: Sample, quantiles: Floats, purpose: str) -> list[Split]:
+    assert sample.time is not None
+    block = _blocks(sample.time, quantiles)
     pairs = [(block < i, block == i) for i in range(1, block.max() + 1)]
-    if sample.groups is not None:
+    if sample.units is not None:
         place = _shuffled_places(sample, purpose)
         pairs = [part for pair in pairs for part in _apart(*pair, place)]
     return _usable(pairs)

@@ -12,6 +12,7 @@ from voisin.reading.frames import ColumnType
 from voisin.support.arrays import Floats, Ints, read_only
 from voisin.support.errors import CellError
 from voisin.support.lazy import lazy
+from voisin.support.tags import stored
 from voisin.support.threads import each_slice
 
 UNSEEN = -1
@@ -19,12 +20,19 @@ _FORMULA_GUARD = re.compile(r"^'(?=\s*[-+=@])")  # CSV meant for spreadsheets wr
 _NO_RANGE = np.array([[np.inf], [-np.inf], [0.0]])
 
 
+@stored("column")
 @dataclass(frozen=True)
 class Column:
     name: str
     type: ColumnType = "number"
     levels: tuple[str | None, ...] = ()
     """A category's values as written, in the order of their codes. None is the empty cell."""
+    sentinels: tuple[float, ...] = ()
+    """Values that stand for "unknown". Whatever learns its scales takes them as missing."""
+    is_identifier: bool = False
+    """A category that names something of which the table has several rows, such as a patient."""
+    is_optional: bool = False
+    """The textbook methods ignore it, and rows sent to the model may lack it."""
 
     @lazy
     def _codes(self) -> dict[str | None, int]:
@@ -59,6 +67,7 @@ def _loosely(text: str) -> str:
     return _FORMULA_GUARD.sub("", text.strip()).strip().casefold()
 
 
+@stored("table")
 @dataclass(frozen=True, eq=False)
 class Table:
     """A missing number is NaN. A category is never NaN: one that matches no level is UNSEEN."""
@@ -85,6 +94,15 @@ class Table:
     @lazy
     def has_missing(self) -> bool:
         return any(self.ranges[2].tolist())
+
+    def without_sentinels(self) -> "Table":
+        marked = [j for j, column in enumerate(self.columns) if column.sentinels]
+        if not marked:
+            return self
+        values = self.values.copy()
+        for j in marked:
+            values[np.isin(values[:, j], self.columns[j].sentinels), j] = np.nan
+        return Table(self.columns, values)
 
     def take(self, rows: Ints | slice) -> "Table":
         values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0)

@@ -2,30 +2,38 @@
 
 import json
 from abc import abstractmethod
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain, count
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from voisin.aggregation.combination import FittedAggregate
-from voisin.aggregation.request import Aggregate
 from voisin.assessment.diagnostics import Diagnostics
-from voisin.assessment.explanation import Explanation, explain
-from voisin.assessment.risk import Risk, RiskReport
-from voisin.assessment.validation import Validation, cross_validate, make_splits
+from voisin.assessment.explanation import Explanation
+from voisin.assessment.held_out import cross_validate
+from voisin.assessment.risk import MeasuredRisk, RiskReport
+from voisin.assessment.validation import Validation
 from voisin.data import encoding
-from voisin.data.labels import Labels
 from voisin.data.predictor import Learner
+from voisin.data.roles import Roles
+from voisin.data.target import Task
 from voisin.files import archive
-from voisin.fitting.model import Answer, Description, Model
-from voisin.fitting.training import Request, Task, array_columns
+from voisin.fitting.answer import Answer
+from voisin.fitting.description import Description
+from voisin.fitting.features import as_columns
+from voisin.fitting.model import TrainedModel
+from voisin.fitting.plan import make_plan
+from voisin.fitting.recipe import Recipe
 from voisin.local.kernel import FittedKernel
 from voisin.local.knn import FittedKNN
 from voisin.local.partition import FittedPartition
@@ -34,6 +42,7 @@ from voisin.reading.frames import Frame
 from voisin.support.arrays import Array, Floats
 from voisin.support.errors import Refusal
 from voisin.support.progress import SILENT
+from voisin.support.settings import Label
 from voisin.support.threads import single_threaded_blas
 
 Fitted = Annotated[
@@ -47,15 +56,15 @@ class Estimator(BaseEstimator):
     task: ClassVar[Task]
     features: list[str] | None
     random_state: Any
-    model_: Model
+    model_: TrainedModel
 
     @abstractmethod
-    def _method(self, X: Any) -> Learner | Aggregate:
+    def _method(self, X: Any) -> Learner:
         """The constructor's parameters, validated."""
 
     def _settings(self) -> dict[str, Any]:
         parameters: dict[str, Any] = self.get_params(deep=False)
-        return {k: v for k, v in parameters.items() if k not in ("features", "random_state")}
+        return {k: v for k, v in parameters.items() if k not in Recipe.model_fields}
 
     def fit(
         self,
@@ -72,45 +81,48 @@ class Estimator(BaseEstimator):
         """
         method, frame = self._method(X), frames.as_frame(X)
         rows = _check_matrix(X, self) if frame is None else frame
-        target = self._check_target(y)
-        labels = Labels.of(frame, target, sample_weight, groups, time)
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
-        reserved = [name for name in (sample_weight, groups) if isinstance(name, str)]
-        request = Request(method, self.task, self.features, int(seed), reserved=reserved)
-        training = request.prepare(rows, labels)
-        return self._adopt(Model(training.run(SILENT), training.source))
+        target = self._check_target(y, _target_name(y, frame or ()))
+        roles = Roles.of(frame, target, sample_weight, groups, time)
+        fields = {k: v for k, v in self.get_params(deep=False).items() if k in Recipe.model_fields}
+        if not isinstance(self.random_state, int | np.integer):
+            fields["random_state"] = check_random_state(self.random_state).randint(2**31)
+        fields = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in fields.items()}
+        named = {"sample_weight": sample_weight, "groups": groups, "time": time}
+        fields |= {role: name for role, name in named.items() if isinstance(name, str)}
+        fields |= {"target": target.name, "task": self.task, "validation": {"kind": "none"}}
+        return make_plan(Recipe.parse(fields | {"method": method}), rows, roles, self._adopt).run()
 
-    def _check_target(self, y: Any) -> pl.Series:
+    def _check_target(self, y: Any, name: str) -> pl.Series:
         if y is None:
             raise Refusal(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         if not isinstance(y, pl.Series):
-            y = column_or_1d(y, warn=True)
-        target = frames.as_series("y", y)
+            with _refusing():
+                y = column_or_1d(y, warn=True)
+        target = frames.as_series(name, y).alias(name)
         if target.null_count():
             raise Refusal(
                 f"Input y contains NaN or None, first in row {target.is_null().arg_max()}."
             )
         if self.task == "classification" and (target.dtype.is_float() or target.dtype == pl.Object):
-            check_classification_targets(check_array(y, ensure_2d=False, input_name="y"))
+            with _refusing():
+                check_classification_targets(check_array(y, ensure_2d=False, input_name="y"))
         return target
 
-    def _adopt(self, model: Model) -> Self:
+    def _adopt(self, model: TrainedModel) -> Self:
         self.model_ = model
         names = [column.name for column in model.fit.sample.table.columns]
         self.n_features_in_ = model.source.array_width or len(names)
         self.__dict__.pop("feature_names_in_", None)
         if model.source.array_width is None:
             self.feature_names_in_ = np.array(names, dtype=object)
-        if model.fit.sample.classes:
-            self.classes_ = model.labels
+        if model.fit.sample.target.classes:
+            self.classes_ = model.fit.sample.target.labels
         return self
 
     @property
-    def _model(self) -> Model:
+    def _model(self) -> TrainedModel:
         if "model_" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
         return self.model_
@@ -121,37 +133,45 @@ class Estimator(BaseEstimator):
         columns = model.fit.sample.table.columns
         if frame is not None and (model.source.array_width is None or columns[0].name in frame):
             return frame
-        if any(column.type in ("category", "datetime") for column in columns):
+        needed = [column for column in columns if not column.is_optional]
+        if any(column.type in ("category", "datetime") for column in needed):
             raise Refusal("This model has text or date features; pass a data frame.")
         matrix = _check_matrix(X, self)
-        if matrix.shape[1] != self.n_features_in_:
+        if matrix.shape[1] not in (self.n_features_in_, model.source.array_width or len(needed)):
             raise Refusal(
                 f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting"
                 f" {self.n_features_in_} features as input."
             )
+        if len(needed) < len(columns):
+            return {c.name: values for c, values in zip(columns, matrix.T, strict=False)}
         if model.source.array_width is None or self.features is None:
             return matrix
-        return array_columns(matrix)
+        return as_columns(matrix)
 
     def answer(
-        self, X: Any, coverage: float | None = None, threshold: float | None = None
+        self,
+        X: Any,
+        coverage: float | None = None,
+        threshold: float | None = None,
+        positive_class: Label | None = None,
+        *,
+        discreet: bool = False,
     ) -> Answer:
         """Predictions, with the rows that are empty and the values that deserve a warning.
 
         `coverage` adds conformal intervals or class sets, once the model has been validated.
-        For two classes, `threshold` replaces ½.
+        For two classes, the positive one wins from a probability of `threshold`. `discreet` is
+        for callers who may not know the training rows: a level that few of those hold is then
+        reported as unseen.
         """
-        return self._model.answer(self._rows(X), coverage, threshold)
+        return self._model.answer(self._rows(X), coverage, threshold, positive_class, discreet)
 
     def predict(self, X: Any) -> Array:
         return self.answer(X).predictions
 
     def explain(self, X: Any, top: int = 10) -> list[Explanation]:
         """For each row, the `top` heaviest training rows, and an aggregate's members."""
-        if top < 1:
-            raise Refusal(f"top must be 1 or more, got {top}.")
-        model = self._model
-        return explain(model.fit, model.table(self._rows(X))[0], top, model.source.row_numbers)
+        return self._model.explain(self._rows(X), top)
 
     def risk(
         self,
@@ -159,11 +179,12 @@ class Estimator(BaseEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         threshold: float | None = None,
-    ) -> Risk:
-        """The risk on these rows. Those with no target are left out."""
-        target = frames.as_series(getattr(y, "name", None) or "y", y)
-        labels = Labels.of(frames.as_frame(X), target, sample_weight, None, None)
-        return self._model.risk(self._rows(X), labels, threshold)
+        positive_class: Label | None = None,
+    ) -> MeasuredRisk:
+        """The risk on these rows, and on those of them that are new. Some may have no target."""
+        target = frames.as_series(self.target_, y).alias(self.target_)
+        roles = Roles.of(frames.as_frame(X), target, sample_weight, None, None)
+        return self._model.risk(self._rows(X), roles, threshold, positive_class)
 
     def validate(self, validation: Validation | dict[str, Any] | None = None) -> Self:
         """Measure held-out risk and calibrate intervals, by fitting again inside each split.
@@ -172,17 +193,19 @@ class Estimator(BaseEstimator):
         model's predictions do not change.
         """
         model = self._model
-        settings = TypeAdapter(Validation).validate_python(validation or {"kind": "auto"})
+        asked = {"target": self.target_, "validation": validation or {"kind": "auto"}}
+        settings = Recipe.parse(asked).validation
         if settings.kind == "dataset":
             raise Refusal("To validate on other rows, call risk(X, y).")
-        folds = make_splits(settings, model.fit.sample)
         with single_threaded_blas():
-            held_out = cross_validate(model.fit, folds, SILENT) if folds else None
+            held_out = cross_validate(model.fit, settings, SILENT)
         return self._adopt(replace(model, held_out=held_out))
 
-    def risk_report(self, threshold: float | None = None) -> RiskReport:
+    def risk_report(
+        self, threshold: float | None = None, positive_class: Label | None = None
+    ) -> RiskReport:
         """Empirical risk and, once validated, held-out risk beside the baseline's."""
-        return self._model.risk_report(threshold)
+        return self._model.risk_report(threshold, positive_class)
 
     def held_out_predictions(self) -> tuple[Floats, Floats] | None:
         """The held-out targets and their predictions; None before validation.
@@ -192,20 +215,22 @@ class Estimator(BaseEstimator):
         held_out = self._model.held_out
         if held_out is None:
             return None
-        scores = held_out.scores
-        return scores.y, scores.values if scores.is_classification else scores.values[:, 0]
+        y, values = held_out.predictions.y, held_out.predictions.values
+        return y, values if self.task == "classification" else values[:, 0]
 
     def training_rows(self, limit: int) -> tuple[pl.DataFrame, Array]:
         """The features and the targets of the training rows, or of a seeded draw of `limit`."""
         model = self._model
         sample = model.fit.sample.take(model.fit.sample.some_rows(limit))
         rows = encoding.decode(sample.table, range(len(sample.table.columns)), "polars")
-        return rows, model.labels[sample.y.astype(np.int64)] if sample.classes else sample.y
+        return rows, sample.target.labels[
+            sample.y.astype(np.int64)
+        ] if sample.target.classes else sample.y
 
     @property
     def target_(self) -> str:
         """The name of the target's column."""
-        return self._model.source.target
+        return self._model.fit.sample.target.name
 
     @property
     def notes_(self) -> dict[str, Any]:
@@ -219,7 +244,7 @@ class Estimator(BaseEstimator):
     @property
     def fitted_(self) -> Fitted:
         """The settings that were chosen."""
-        return self._model.fit.predictor.summary()  # type: ignore[attr-defined]
+        return self._model.fit.predictor.summary()  # type: ignore[return-value]
 
     def _chosen(self, setting: str) -> Any:
         return getattr(self.fitted_, setting)
@@ -235,8 +260,8 @@ class Estimator(BaseEstimator):
 
     @property
     def nbytes(self) -> int:
-        """A rough estimate of the model's memory, search indexes included."""
-        return 3 * archive.array_bytes(self._model)
+        """A rough estimate of the model's memory, search indexes and lookups included."""
+        return 3 * archive.stored_bytes(self._model)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -261,7 +286,29 @@ class Classifier(ClassifierMixin, Estimator):
 def _check_matrix(X: Any, estimator: Estimator) -> Floats:
     if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
         return np.ascontiguousarray(X)  # scikit-learn's checks would cost more than a prediction
-    matrix: Floats = check_array(
-        X, dtype=np.float64, order="C", ensure_all_finite=False, estimator=estimator, input_name="X"
-    )
+    with _refusing():
+        matrix: Floats = check_array(
+            X,
+            dtype=np.float64,
+            order="C",
+            ensure_all_finite=False,
+            estimator=estimator,
+            input_name="X",
+        )
     return matrix
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    """scikit-learn's checks of the user's arrays are refusals like our own."""
+    try:
+        yield
+    except ValueError as error:
+        raise Refusal(str(error)) from error
+
+
+def _target_name(y: Any, taken: Container[str]) -> str:
+    """A column's own name, or else `y`; never that of a feature, which would pass for it."""
+    (own, *_) = getattr(y, "columns", [getattr(y, "name", None)])
+    names = chain([own] if own and isinstance(own, str) else [], ["y", "target"])
+    return next(n for n in chain(names, (f"target_{i}" for i in count(2))) if n not in taken)

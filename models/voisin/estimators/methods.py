@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from voisin.aggregation.aggregate import Aggregation
+from voisin.aggregation.aggregate import Aggregate
 from voisin.aggregation.members.foreign import Foreign
 from voisin.aggregation.members.member import Member
-from voisin.aggregation.request import Aggregate
 from voisin.estimators.base import Classifier, Estimator, Regressor
-from voisin.fitting.model import Model
+from voisin.fitting.model import TrainedModel
 from voisin.local.kernel import Kernel
 from voisin.local.knn import KNN
 from voisin.local.partition import Partition
 from voisin.reading import frames
 from voisin.support.arrays import Floats
 from voisin.support.errors import Refusal
+from voisin.support.settings import Label
 
 Width = float | Mapping[str, float] | str
 
@@ -123,7 +123,7 @@ class _Aggregate(Estimator):
         if self.dictionary is None:
             return method
         members = [_member(entry, frames.backend_of(X)) for entry in self.dictionary]
-        return method.model_copy(update={"dictionary": members})
+        return method.with_members(members)
 
     @property
     def weights_(self) -> Floats:
@@ -163,7 +163,7 @@ class PartitionRegressor(Regressor, _Partition):
     on_empty : {"mean", "zero"}
         The prediction in a cell that holds no training row.
     features : list of str, optional
-        By default every column that is not an identifier.
+        By default every column but the identifiers that name a single row.
     random_state : int
 
     References
@@ -181,6 +181,20 @@ class PartitionRegressor(Regressor, _Partition):
 class PartitionClassifier(Classifier, _Partition):
     """The commonest class in the cell, and the last among equals. See `PartitionRegressor`."""
 
+    def __init__(
+        self,
+        cells: str | None = None,
+        cell_width: Width | None = None,
+        edges: Mapping[str, Sequence[float]] | None = None,
+        scaling: str = "auto",
+        on_empty: str = "mean",
+        features: list[str] | None = None,
+        random_state: Any = 0,
+        positive_class: Label | None = None,
+    ) -> None:
+        super().__init__(cells, cell_width, edges, scaling, on_empty, features, random_state)
+        self.positive_class = positive_class
+
 
 class KNNRegressor(Regressor, _KNN):
     """The mean of the k nearest rows. Rows tied with the k-th share what is left equally.
@@ -190,9 +204,9 @@ class KNNRegressor(Regressor, _KNN):
     n_neighbors : int or "auto"
         `auto` is the k of least leave-one-out risk.
     scaling : {"auto", "none", "standard", "learned"}
-        What each feature is divided by. `auto` is `learned`.
+        What each feature is divided by. `auto` is `learned`, or `none` for a single number.
     features : list of str, optional
-        By default every column that is not an identifier.
+        By default every column but the identifiers that name a single row.
     random_state : int
 
     References
@@ -209,6 +223,17 @@ class KNNRegressor(Regressor, _KNN):
 class KNNClassifier(Classifier, _KNN):
     """The commonest class of the k nearest rows, and the last among equals. See `KNNRegressor`."""
 
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        scaling: str = "auto",
+        features: list[str] | None = None,
+        random_state: Any = 0,
+        positive_class: Label | None = None,
+    ) -> None:
+        super().__init__(n_neighbors, scaling, features, random_state)
+        self.positive_class = positive_class
+
 
 class KernelRegressor(Regressor, _Kernel):
     """Nadaraya-Watson: the mean of the targets, weighted by `K(‖x − x_i‖ / bandwidth)`.
@@ -224,11 +249,11 @@ class KernelRegressor(Regressor, _Kernel):
     ridge : float or "auto"
         The penalty on that line's slopes.
     scaling : {"auto", "none", "standard", "learned"}
-        `auto` is `none` when a bandwidth is given, and `learned` otherwise.
+        `auto` is `none` when a bandwidth is given or for a single number, and `learned` otherwise.
     on_empty : {"mean", "zero"}
         The prediction where a compact kernel reaches no training row.
     features : list of str, optional
-        By default every column that is not an identifier.
+        By default every column but the identifiers that name a single row.
     random_state : int
 
     References
@@ -246,6 +271,23 @@ class KernelRegressor(Regressor, _Kernel):
 class KernelClassifier(Classifier, _Kernel):
     """The class of most kernel weight, and the last among equals. See `KernelRegressor`."""
 
+    def __init__(
+        self,
+        kernel: str = "gaussian",
+        bandwidth: Width = "auto",
+        degree: int = 0,
+        ridge: float | str = "auto",
+        scaling: str = "auto",
+        on_empty: str = "mean",
+        features: list[str] | None = None,
+        random_state: Any = 0,
+        positive_class: Label | None = None,
+    ) -> None:
+        super().__init__(
+            kernel, bandwidth, degree, ridge, scaling, on_empty, features, random_state
+        )
+        self.positive_class = positive_class
+
 
 class AggregateRegressor(Regressor, _Aggregate):
     """The convex combination of a dictionary's members that has the least squared risk.
@@ -261,7 +303,7 @@ class AggregateRegressor(Regressor, _Aggregate):
     n_draws : int, optional
         The number of members that `maurey` and `greedy` average.
     features : list of str, optional
-        By default every column that is not an identifier.
+        By default every column but the identifiers that name a single row.
     random_state : int
 
     References
@@ -279,20 +321,34 @@ class AggregateRegressor(Regressor, _Aggregate):
 class AggregateClassifier(Classifier, _Aggregate):
     """The best convex combination of members' class probabilities. See `AggregateRegressor`."""
 
+    def __init__(
+        self,
+        dictionary: Sequence[Any] | None = None,
+        solver: str = "erm",
+        n_draws: int | None = None,
+        features: list[str] | None = None,
+        random_state: Any = 0,
+        positive_class: Label | None = None,
+    ) -> None:
+        super().__init__(dictionary, solver, n_draws, features, random_state)
+        self.positive_class = positive_class
+
 
 _BY_LEARNER: dict[type, tuple[type[Estimator], type[Estimator]]] = {
     Partition: (PartitionRegressor, PartitionClassifier),
     KNN: (KNNRegressor, KNNClassifier),
     Kernel: (KernelRegressor, KernelClassifier),
-    Aggregation: (AggregateRegressor, AggregateClassifier),
+    Aggregate: (AggregateRegressor, AggregateClassifier),
 }
 
 
-def estimator_of(model: Model) -> Estimator:
+def estimator_of(model: TrainedModel) -> Estimator:
     """The fitted estimator around a model, with the parameters that would fit it again."""
     fit = model.fit
     names = [fit.sample.table.columns[j].name for j in fit.features]
-    estimator = _BY_LEARNER[type(fit.learner)][bool(fit.sample.classes)]()
+    estimator = _BY_LEARNER[type(fit.learner)][bool(fit.sample.target.classes)]()
     settings = {name: getattr(fit.learner, name) for name in estimator._settings()}
-    estimator.set_params(**settings, features=names, random_state=fit.sample.seed)
+    if fit.sample.target.positive_is_named:
+        settings["positive_class"] = fit.sample.target.positive_class
+    estimator.set_params(**settings, features=names, random_state=fit.sample.random_state)
     return estimator._adopt(model)

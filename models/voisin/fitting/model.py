@@ -1,269 +1,162 @@
-"""A fitted model with all that is known of it, and the answers that it gives."""
+"""A fit with all that is known of it, and the answers that it gives."""
 
-from dataclasses import dataclass, field
-from itertools import compress
-from typing import Literal
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from voisin.assessment.conformal import Intervals, fewest_residuals
-from voisin.assessment.diagnostics import Diagnostics, MemberDiagnostics, feature_scales
-from voisin.assessment.explanation import local_members
-from voisin.assessment.risk import Risk, RiskReport, Scores, choose_classes
-from voisin.assessment.validation import HeldOut
-from voisin.data import encoding
-from voisin.data.identifiers import ColumnWarning
-from voisin.data.labels import Labels
-from voisin.data.predictor import Features, Fit
+from voisin.aggregation.fit import Fit
+from voisin.assessment.conformal import Intervals, Sets, fewest_residuals
+from voisin.assessment.diagnostics import Diagnostics, diagnose
+from voisin.assessment.explanation import Explanation, explain
+from voisin.assessment.held_out import HeldOut
+from voisin.assessment.risk import MeasuredRisk, Predictions, RiskReport
+from voisin.data.roles import Roles
 from voisin.data.sample import Sample
-from voisin.data.table import UNSEEN, Table
-from voisin.fitting.training import Source, Task
-from voisin.local.base import LocalPredictor
-from voisin.reading.frames import ColumnType, Frame
-from voisin.support.arrays import LARGEST, Array, Bools, Floats, Ints
-from voisin.support.errors import CellError, Refusal, rows_numbered
+from voisin.data.table import Table
+from voisin.data.target import Target
+from voisin.fitting.answer import Answer
+from voisin.fitting.description import Description, Source
+from voisin.fitting.queries import Intake
+from voisin.reading.frames import Frame
+from voisin.support.arrays import Bools, Floats, Ints
+from voisin.support.errors import Refusal, rows_numbered
 from voisin.support.lazy import lazy
-from voisin.support.settings import Label, Result
+from voisin.support.settings import Label
+from voisin.support.tags import stored
 
 
-class Input(Result):
-    name: str
-    """The column's name."""
-    type: ColumnType
-    """It is read as this, whatever a later batch looks like."""
-    required: bool
-    """False for a column that only members of weight 0 use."""
-
-
-class Description(Result):
-    task: Task
-    """As given, or as told from the target."""
-    features: list[str]
-    """In the order that rows without names follow."""
-    classes: list[Label] | None
-    """Sorted; the order of the probabilities."""
-    inputs: list[Input]
-    """What rows sent to the model must hold."""
-    ignored: list[str]
-    """Identifiers that the default features leave out."""
-    warnings: list[ColumnWarning]
-    """Columns that deserve a second look."""
-    n_rows: int
-    """The training rows."""
-    n_rows_dropped: int
-    """Rows left out because their target is missing."""
-
-    @classmethod
-    def of(cls, sample: Sample, source: Source, required: Features) -> "Description":
-        needed = set(required)
-        return cls(
-            task="classification" if sample.classes else "regression",
-            features=[column.name for column in sample.table.columns],
-            classes=sample.classes and list(sample.classes),
-            inputs=[
-                Input(name=column.name, type=column.type, required=j in needed)
-                for j, column in enumerate(sample.table.columns)
-            ],
-            ignored=list(source.ignored),
-            warnings=list(source.warnings),
-            n_rows=len(sample),
-            n_rows_dropped=source.n_rows_dropped,
-        )
-
-
-class RowWarning(Result):
-    column: str
-    """The column's name."""
-    reason: Literal["missing", "unseen", "out_of_range"]
-    """`out_of_range` is beyond training's range by more than half of its width."""
-    rows: list[int]
-    """Counted from 0."""
-
-
-@dataclass
-class Answer:
-    """One entry for each row, in order."""
-
-    predictions: Array
-    probabilities: Floats | None
-    empty: Ints
-    """The rows that no training row is near."""
-    warnings: list[RowWarning] = field(default_factory=list)
-    lower: Floats | None = None
-    upper: Floats | None = None
-    classes: tuple[Label, ...] | None = None
-    in_set: Bools | None = None
-    """With `coverage`, whether each class is in each row's set."""
-
-    @property
-    def is_empty(self) -> Bools:
-        mask = np.zeros(len(self.predictions), bool)
-        mask[self.empty] = True
-        return mask
-
-    @property
-    def sets(self) -> list[list[Label]] | None:
-        if self.in_set is None or self.classes is None:
-            return None
-        return [list(compress(self.classes, row)) for row in self.in_set.tolist()]
-
-
+@stored("model")
 @dataclass(frozen=True, eq=False)
-class Model:
+class TrainedModel:
     fit: Fit
     source: Source
-    training_scores: Scores | None = None
+    on_training: Predictions | None = None
     """Computed when they are first wanted, unless they were stored."""
     held_out: HeldOut | None = None
     notes: str = "{}"
     """JSON that whoever saved the model wanted kept with it."""
 
     @lazy
-    def required(self) -> Features:
-        return self.fit.predictor.inputs()
-
-    @lazy
     def description(self) -> Description:
-        return Description.of(self.fit.sample, self.source, self.required)
+        warnings = (*self.source.warnings, *(self.held_out.warnings if self.held_out else ()))
+        source = replace(self.source, warnings=warnings)
+        return Description.of(self.fit.sample, source, self.fit.predictor.inputs())
 
     @lazy
     def seconds_per_row(self) -> float:
         return self.fit.predictor.seconds_per_row()
 
     @lazy
-    def labels(self) -> Array:
-        return np.array(self.fit.sample.classes)
+    def _intake(self) -> Intake:
+        return Intake(self.fit.sample, self.fit.predictor.inputs())
 
-    @lazy
-    def _usual(self) -> list[list[float]]:
-        """The limits beyond which a value is worth a warning. An unseen category is below."""
-        table = self.fit.sample.table
-        low, high, _ = np.nan_to_num(table.ranges, posinf=0.0, neginf=0.0)
-        margin = (high - low) / 2
-        margin[[column.type == "category" for column in table.columns]] = 0.5
-        return np.clip([low - margin, high + margin], -LARGEST, LARGEST).tolist()
-
-    def table(self, rows: Frame | Floats) -> tuple[Table, list[RowWarning]]:
-        columns = self.fit.sample.table.columns
-        missing: dict[int, Ints] = {}
-        if isinstance(rows, np.ndarray):
-            table = Table(columns, rows)
-        else:
-            table, missing = encoding.encode(rows, columns, self.required)
-        (low, high, n_missing), (least, most) = table.ranges.tolist(), self._usual
-        suspects = [
-            j
-            for j in self.required
-            if low[j] < least[j] or high[j] > most[j] or n_missing[j] or len(missing.get(j, ()))
-        ]
-        if suspects or len(self.required) < len(columns):
-            encoding.check_sizes(table)
-        return table, [w for j in suspects for w in self._warnings(table, j, missing.get(j))]
-
-    def _warnings(self, table: Table, j: int, missing: Ints | None) -> list[RowWarning]:
-        values, (least, most) = table.values[:, j], self._usual
-        if missing is None:
-            far = (values < least[j]) | (values > most[j])
-            found = {
-                "missing": np.flatnonzero(np.isnan(values)),
-                "out_of_range": np.flatnonzero(far),
-            }
-        else:
-            found = {
-                "missing": missing,
-                "unseen": np.setdiff1d(np.flatnonzero(values == UNSEEN), missing),
-            }
-        return [
-            RowWarning(column=table.columns[j].name, reason=reason, rows=rows.tolist())
-            for reason, rows in found.items()
-            if len(rows)
-        ]
+    def target(self, positive_class: Label | None, threshold: float | None) -> Target:
+        """The target as one request sees it."""
+        target = self.fit.sample.target.naming(positive_class)
+        target.check_threshold(threshold)
+        return target
 
     def answer(
-        self, rows: Frame | Floats, coverage: float | None, threshold: float | None
+        self,
+        rows: Frame | Floats,
+        coverage: float | None,
+        threshold: float | None,
+        positive_class: Label | None,
+        discreet: bool,
     ) -> Answer:
-        self._check_threshold(threshold)
-        table, warnings = self.table(rows)
+        target = self.target(positive_class, threshold)
+        table, missing = self._intake.encode(rows)
         values, empty = self.fit.predictor.estimate(table)
-        if classes := self.fit.sample.classes:
-            chosen = self.labels[choose_classes(values, threshold)]
-            answer = Answer(chosen, values, empty, warnings, classes=classes)
-        else:
-            answer = Answer(values[:, 0], None, empty, warnings)
-        if coverage is not None:
-            calibration = self._held_out_for(coverage).calibration
-            if isinstance(calibration, Intervals):
-                answer.lower, answer.upper = calibration.bounds(table, values, coverage)
-            else:
-                answer.in_set = calibration.members(values, coverage, threshold)
+        answer = Answer(values[:, 0], None, empty, self._intake.warnings(table, missing, discreet))
+        calibrations = [] if coverage is None else self._calibrations(table, coverage, discreet)
+        if target.classes:
+            chosen = target.choose(values, threshold)
+            answer.predictions, answer.probabilities = target.labels[chosen], values
+            answer.classes = target.classes
+        if coverage and target.classes:
+            answer.in_set = np.empty_like(values, bool)
+            for sets, own in calibrations:
+                assert isinstance(sets, Sets)
+                answer.in_set[own] = sets.members(values[own], coverage, chosen[own])
+        elif coverage:
+            answer.lower, answer.upper = bounds = np.empty((2, len(table)))
+            for intervals, own in calibrations:
+                assert isinstance(intervals, Intervals)
+                bounds[:, own] = intervals.bounds(table.take(own), values[own], coverage).T
         return answer
 
-    def _check_threshold(self, threshold: float | None) -> None:
-        if threshold is not None and not (self.fit.sample.n_targets == 2 and 0 <= threshold <= 1):
-            raise Refusal(f"threshold={threshold} needs two classes, and a value within [0, 1].")
-
-    def _held_out_for(self, coverage: float) -> HeldOut:
+    def _calibrations(
+        self, table: Table, coverage: float, discreet: bool
+    ) -> list[tuple[Intervals | Sets, Ints]]:
+        """For some rows each, the residuals that are likeliest to be like theirs."""
         if not 0 < coverage < 1:
             raise Refusal(f"coverage must lie strictly between 0 and 1, got {coverage}.")
-        n_residuals = len(self.held_out.scores.y) if self.held_out else 0
-        if self.held_out is None or n_residuals < fewest_residuals(coverage):
+        held_out, fewest = self.held_out, fewest_residuals(coverage)
+        n_residuals = len(held_out.predictions.y) if held_out else 0
+        if held_out is None or n_residuals < fewest:
             raise Refusal(
-                f"coverage={coverage} takes {fewest_residuals(coverage)} held-out rows, and this"
-                f" model has {n_residuals}. Ask for less, or validate it on more rows."
+                f"coverage={coverage} takes {fewest} held-out rows, and this model has"
+                f" {n_residuals}. Ask for less, or validate it on more rows."
             )
-        return self.held_out
+        is_usual, found = np.ones(len(table), bool), []
+        if (new := held_out.new_groups) and len(new.predictions.y) >= fewest:
+            is_usual = ~self._intake.unseen(table, new.column, discreet)
+            found.append((new.calibration, np.flatnonzero(~is_usual)))
+        found.append((held_out.calibration, np.flatnonzero(is_usual)))
+        return [(calibration, rows) for calibration, rows in found if len(rows)]
 
-    def risk(self, rows: Frame | Floats, labels: Labels, threshold: float | None) -> Risk:
-        self._check_threshold(threshold)
-        sample, numbers = labelled(self.table(rows)[0], labels, self.fit.sample)
+    def explain(self, rows: Frame | Floats, top: int) -> list[Explanation]:
+        if top < 1:
+            raise Refusal(f"top must be 1 or more, got {top}.")
+        return explain(self.fit, self._intake.encode(rows)[0], top, self.source.row_numbers)
+
+    def risk(
+        self, rows: Frame | Floats, roles: Roles, threshold: float | None, positive: Label | None
+    ) -> MeasuredRisk:
+        target = self.target(positive, threshold)
+        sample, numbers = roles.to_score(self._intake.encode(rows)[0], self.fit.sample)
         with rows_numbered(numbers):
-            return self._scores(sample).risk(threshold)
+            predictions = self._predictions(sample)
+        (new,) = np.nonzero(~self._was_trained_on(sample))
+        whole = part = predictions.risk(target, threshold)
+        if 0 < len(new) < len(sample):
+            part = predictions.take(new).risk(target, threshold)
+        n_seen = len(sample) - len(new)
+        return MeasuredRisk(
+            **dict(whole), n_in_training=n_seen, new_rows=part if len(new) else None
+        )
 
-    def _scores(self, sample: Sample) -> Scores:
-        return Scores.of(sample, self.fit.predictor.estimate(sample.table).values)
+    def _was_trained_on(self, sample: Sample) -> Bools:
+        """A stored member's rows count too, whatever its target."""
+        own, *held = (fit.overlap for fit in self.fit.lineage())
+        theirs = (o.find(sample) >= 0 if o.inputs_tell else o.holds(sample) for o in held)
+        return np.any([own.holds(sample), *theirs], axis=0)
+
+    def _predictions(self, sample: Sample) -> Predictions:
+        return Predictions.of(sample, self.fit.predictor.estimate(sample.table).values)
 
     @lazy
-    def empirical(self) -> Scores:
-        if self.training_scores is not None:
-            return self.training_scores
-        return self._scores(self.fit.sample.take(self.fit.sample.some_rows()))
+    def empirical(self) -> Predictions:
+        sample = self.fit.sample
+        return self.on_training or self._predictions(sample.take(sample.some_rows()))
 
-    def risk_report(self, threshold: float | None) -> RiskReport:
-        self._check_threshold(threshold)
-        held_out = self.held_out
-        best = held_out.best_member if held_out else None
-        return RiskReport(
-            empirical=self.empirical.risk(threshold),
-            held_out=held_out.scores.risk(threshold) if held_out else None,
-            baseline=held_out.baseline.risk(threshold) if held_out else None,
-            best_member=best.risk(threshold) if best else None,
-        )
+    def risk_report(self, threshold: float | None, positive_class: Label | None) -> RiskReport:
+        target, held_out = self.target(positive_class, threshold), self.held_out
+        risks = {
+            "empirical": self.empirical.risk(target, threshold),
+            "held_out": None,
+            "baseline": None,
+        }
+        if held_out:
+            named = {"held_out": held_out.predictions, **held_out.rivals}
+            risks |= {name: each.risk(target, threshold) for name, each in named.items()}
+        if held_out and held_out.new_groups:
+            risks["new_groups"] = held_out.new_groups.risk(self.fit.sample, target, threshold)
+        return RiskReport.model_validate(risks)
 
     @lazy
     def diagnostics(self) -> Diagnostics:
-        predictor = self.fit.predictor
-        if isinstance(predictor, LocalPredictor):
-            return Diagnostics(
-                tuning_curve=predictor.curve,
-                feature_scales=feature_scales(predictor),
-                consistency=self.held_out.consistency if self.held_out else None,
-            )
-        members = [
-            MemberDiagnostics(name=name, tuning_curve=m.curve, feature_scales=feature_scales(m))
-            for name, _, m in local_members(predictor)
-        ]
-        return Diagnostics(members=members)
-
-
-def labelled(table: Table, labels: Labels, training: Sample) -> tuple[Sample, Ints | None]:
-    """Rows to score a model on, less those with no target; and where the others were."""
-    labels.check_length(len(table))
-    rows = labels.usable_rows()
-    if rows is not None:
-        table, labels = table.take(rows), labels.take(rows)
-    with rows_numbered(rows):
-        sample = labels.sample(table, training.classes, training.seed)
-        if training.classes and sample.y.min() == len(training.classes):
-            rule = f"no row has any of the model's classes {list(training.classes)[:20]}"
-            raise CellError(labels.y.name, 0, labels.y[0], rule)
-    return sample, rows
+        if self.held_out is None:
+            return diagnose(self.fit.predictor, None, None)
+        importance = self.held_out.importance and list(self.held_out.importance)
+        return diagnose(self.fit.predictor, self.held_out.consistency, importance or None)

@@ -33,7 +33,7 @@ class _Search:
         self, left_out: LeftOut, smoother: Smoother, ridges: Floats, sample: Sample, empty: Floats
     ) -> None:
         self.left_out, self.smoother, self.ridges = left_out, smoother, ridges
-        self.is_classification, self.empty = bool(sample.classes), empty - sample.origin
+        self.is_classification, self.empty = bool(sample.target.classes), empty - sample.origin
         located = smoother.locate(left_out.queries)
         self.gaps = np.sqrt(located.nearest[(located.nearest > 0) & np.isfinite(located.nearest)])
         has_twins = left_out.twins[:, 0] > 0

@@ -7,9 +7,10 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from voisin.columns.derivation import DerivingLearner
 from voisin.columns.metric import Metric, Scaling, plain_metric
 from voisin.compiled.sums import divide_sums
-from voisin.data.predictor import Estimate, Features, Learner, Neighborhood, Predictor
+from voisin.data.predictor import Estimate, Features, Predictor, RowWeights
 from voisin.data.sample import SCORED_ROWS, Sample
 from voisin.data.table import Table
 from voisin.local.scales import learned_metric
@@ -17,7 +18,6 @@ from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
 from voisin.support.arrays import Floats, Ints, one_hot
 from voisin.support.errors import Refusal
-from voisin.support.settings import Result
 
 OnEmpty = Annotated[
     Literal["mean", "zero"],
@@ -28,20 +28,34 @@ OnEmpty = Annotated[
 ]
 
 
-class LocalLearner(Learner):
+class LocalLearner(DerivingLearner):
     scaling: Scaling | Literal["auto"] = "auto"
     """What each numeric feature is divided by: 1 (`none`), its standard deviation (`standard`),
     or a scale learned from the training rows (`learned`). `auto` is `none` when a bandwidth,
-    cell width or edges are given, and `learned` otherwise."""
+    cell width or edges are given, or when the only feature is a plain number, and `learned`
+    otherwise."""
 
     # The built-in dictionary's members, which are fitted many times, lower these two.
     tuning_rows: ClassVar[int] = SCORED_ROWS
     effort: ClassVar[float] = 1.0
 
-    def _space(self, sample: Sample, features: Features, in_data_units: bool = False) -> Space:
-        scaling = self.scaling
-        if scaling == "auto":
-            scaling = "none" if in_data_units else "learned"
+    def derives(self) -> bool:
+        return self.scaling == "learned" or (self.scaling == "auto" and not self._has_units())
+
+    def _has_units(self) -> bool:
+        """Whether a setting is a length, which `auto` takes to be in the data's units."""
+        return False
+
+    def _scaling(self, sample: Sample, features: Features) -> Scaling:
+        if self.scaling != "auto":
+            return self.scaling
+        first, *others = (sample.table.columns[j] for j in features)
+        # A lone number has nothing to be weighed against, and a learned curve would put kinks in.
+        is_lone_number = not others and first.type == "number" and not first.sentinels
+        return "none" if self._has_units() or is_lone_number else "learned"
+
+    def _space(self, sample: Sample, features: Features) -> Space:
+        scaling = self._scaling(sample, features)
 
         def build() -> Space:
             if scaling == "learned":
@@ -63,44 +77,40 @@ class LocalPredictor(Predictor):
         return self.metric.features
 
     @abstractmethod
-    def neighborhoods(self, table: Table, top: int = 0) -> Iterator[Neighborhood]:
+    def row_weights(self, table: Table, top: int = 0) -> Iterator[RowWeights]:
         """For each query, the rows of non-zero weight; none where it is empty.
 
         With `top`, rows that are not among so many heaviest may be left out.
         """
 
-    @abstractmethod
-    def summary(self) -> Result:
-        """The settings that were chosen."""
-
-    def neighborhoods_or_fallback(self, table: Table, top: int) -> Iterator[Neighborhood]:
+    def row_weights_or_fallback(self, table: Table, top: int) -> Iterator[RowWeights]:
         uses_mean = getattr(self.summary(), "on_empty", None) == "mean"
-        for i, near in enumerate(self.neighborhoods(table, top)):
+        for i, near in enumerate(self.row_weights(table, top)):
             if uses_mean and not len(near.rows):
                 near = self._evenly(np.arange(len(self.space.sample)), table.take(slice(i, i + 1)))
             yield near
 
-    def _evenly(self, rows: Ints, query: Table) -> Neighborhood:
+    def _evenly(self, rows: Ints, query: Table) -> RowWeights:
         distances = self.metric.distances(self.space.sample.table, rows, query)
         return self._weighted(rows, np.ones(len(rows)), distances).normalised()
 
-    def _at_points(self, points: Ints, weights: Floats, squares: Floats) -> Neighborhood:
+    def _at_points(self, points: Ints, weights: Floats, squares: Floats) -> RowWeights:
         """Spread the weights and the squared distances of the index's points over their rows."""
         rows, counts = self.space.index.buckets.rows(points)
         distances = np.sqrt(squares) * self.metric.unit
         return self._weighted(rows, weights.repeat(counts), distances.repeat(counts))
 
-    def _weighted(self, rows: Ints, weights: Floats, distances: Floats) -> Neighborhood:
+    def _weighted(self, rows: Ints, weights: Floats, distances: Floats) -> RowWeights:
         if self.space.sample.weights is not None:
             weights = weights * self.space.sample.weights[rows]
-        return Neighborhood(rows, weights, distances)
+        return RowWeights(rows, weights, distances)
 
 
 def fallback(sample: Sample, on_empty: str) -> Floats:
     """The prediction where no training row is near."""
     if on_empty == "mean":
         return sample.mean
-    return one_hot(sample.n_targets, 0) if sample.classes else np.zeros(1)
+    return one_hot(sample.target.width, 0) if sample.target.classes else np.zeros(1)
 
 
 def averages(sums: Floats, sample: Sample, on_empty: str = "mean") -> Estimate:

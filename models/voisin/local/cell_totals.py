@@ -22,7 +22,7 @@ class CellTotals:
     def __init__(self, cells: Cells, sample: Sample) -> None:
         self._cells = cells
         self._numbering: Distinct | None = None
-        if cells.n_keys() * sample.n_targets <= min(len(sample), _MOST_DIRECT_SUMS):
+        if cells.n_keys() * sample.target.width <= min(len(sample), _MOST_DIRECT_SUMS):
             self.sums = self._add_directly(sample)
         else:
             self._numbering, self.sums = self._add_by_hash(sample)
@@ -41,7 +41,7 @@ class CellTotals:
 
     def _add_directly(self, sample: Sample) -> Floats:
         def add_up(chunks: list[slice]) -> Floats:
-            sums = np.zeros((int(self._cells.n_keys()) + 1, 1 + sample.n_targets))
+            sums = np.zeros((int(self._cells.n_keys()) + 1, 1 + sample.target.width))
             for rows in chunks:
                 sample.add_to(sums, self._numbers(sample.table, rows), rows)
             return sums
@@ -57,5 +57,5 @@ class CellTotals:
 
         keys, sums = zip(*each_slice(group, len(sample), 4 * _CHUNK), strict=True)
         cells = Distinct(np.concatenate(keys))
-        zeros = np.zeros(1 + sample.n_targets)
+        zeros = np.zeros(1 + sample.target.width)
         return cells, np.vstack([cells.sum(np.concatenate(sums)), zeros])

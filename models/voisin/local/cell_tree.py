@@ -17,6 +17,7 @@ from voisin.local.trees import Trees
 from voisin.local.tuning import TuningCurve, smoothest_best
 from voisin.support.arrays import Floats
 from voisin.support.progress import Progress
+from voisin.support.tags import stored
 from voisin.support.threads import each
 
 # What a cell costs, in units of the targets' variance for one row.
@@ -25,6 +26,7 @@ _GROWN_ROWS = 200_000  # the boxes come from this many rows at most; their means
 _LEAF_SIZES = np.array([2, 5, 12, 30])  # the least rows in a cell; more, on large tables
 
 
+@stored("partition.boxes")
 @dataclass(frozen=True, eq=False)
 class Boxes(Cells):
     design: Design
@@ -52,10 +54,8 @@ class _Grown:
 
     def _grow(self, size: int) -> Trees:
         scores = self._scores(self.sample)
-        tree = DecisionTreeRegressor(min_samples_leaf=size, random_state=self.sample.seed)
-        tree.fit(
-            self.matrix, scores[:, 1:] if scores.shape[1] == 2 else scores, self.sample.weights
-        )
+        tree = DecisionTreeRegressor(min_samples_leaf=size, random_state=self.sample.random_state)
+        tree.fit(self.matrix, scores[:, self.sample.target.free_columns], self.sample.weights)
         return Trees.from_sklearn([tree])
 
     def _node_sums(self, tree: Trees, matrix: Floats, sample: Sample) -> Floats:
@@ -85,13 +85,16 @@ class _Grown:
         for tree in self.trees:
             nodes, cut = self.node_losses(tree, test), np.empty(len(tree.links), bool)
             losses.append([prune(tree.links, nodes, price, cut) for price in _PRICES])
-        unit = self.sample.spread**2 * self.sample.row_weights.mean() * self.sample.loss_factor
+        unit = (
+            self.sample.spread**2 * self.sample.row_weights.mean() * self.sample.target.loss_factor
+        )
         return np.maximum(losses, 0.0) * unit
 
 
 def fit_boxes(
     sample: Sample, features: Features, progress: Progress
 ) -> tuple[Boxes, TuningCurve | None]:
+    sample = sample.one_of_each()
     sample = sample.take(sample.some_rows(_GROWN_ROWS))
     sizes = (_LEAF_SIZES * max(1, len(sample) / 5000) ** 0.5).astype(int).tolist()
     # Two folds of a large table test as many rows as a risk needs.

@@ -14,6 +14,7 @@ from voisin.data.table import Table
 from voisin.local.tuning import TuningCurve, geometric_grid, refine, smoothest_best
 from voisin.support.arrays import Floats
 from voisin.support.lazy import lazy
+from voisin.support.tags import stored
 from voisin.support.threads import each
 
 
@@ -27,6 +28,7 @@ class Cells(ABC):
         return np.inf
 
 
+@stored("partition.grid")
 @dataclass(frozen=True, eq=False)
 class Grid(Cells):
     metric: Metric
@@ -79,6 +81,7 @@ class Grid(Cells):
         return places[-1] * (highs[-1] - lows[-1] + 1) if len(words) and not words[-1] else np.inf
 
 
+@stored("partition.edges")
 @dataclass(frozen=True, eq=False)
 class Edges(Cells):
     metric: Metric
@@ -111,7 +114,7 @@ def choose_width(metric: Metric, sample: Sample, empty: Floats) -> tuple[float, 
         sums = _sums_in_sight(Distinct(keys), sample)[rows]
         means = np.tile(empty - sample.origin, (len(rows), 1))
         np.divide(sums[:, 1:], sums[:, :1], out=means, where=sums[:, :1] > 0)
-        losses = ((means - truth) ** 2).sum(axis=1) * sample.loss_factor
+        losses = ((means - truth) ** 2).sum(axis=1) * sample.target.loss_factor
         return float(np.average(losses, weights=weights))
 
     def risks(widths: Floats) -> Floats:
@@ -138,11 +141,11 @@ def _whole_range(metric: Metric, table: Table, n_rows: int) -> Floats:
 
 
 def _sums_in_sight(cells: Distinct, sample: Sample) -> Floats:
-    """For each row, the summands of its cell, less itself, its group and its future."""
+    """For each row, the summands of its cell, less itself, its group or copies, and its future."""
     summands = sample.summands()
     whole = _sums_before(cells, sample, summands)
-    if sample.groups is not None:
-        groups = Distinct(np.column_stack([cells.ids, sample.groups]))
+    if sample.units is not None:
+        groups = Distinct(np.column_stack([cells.ids, sample.units]))
         sums = whole - _sums_before(groups, sample, summands)
     else:
         sums = whole - summands if sample.time is None else whole

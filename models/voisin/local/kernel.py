@@ -9,7 +9,7 @@ from pydantic import Field
 
 from voisin.columns.metric import Scaling, plain_metric
 from voisin.compiled.profiles import PROFILES
-from voisin.data.predictor import Estimate, Features, Neighborhood
+from voisin.data.predictor import Estimate, Features, RowWeights
 from voisin.data.sample import Sample
 from voisin.data.table import Table
 from voisin.local.bandwidth import as_probabilities, choose_bandwidth
@@ -30,11 +30,13 @@ from voisin.support.errors import Refusal
 from voisin.support.lazy import lazy
 from voisin.support.progress import Progress
 from voisin.support.settings import Auto, NotBoolean, Positive, Result
+from voisin.support.tags import stored
 
 KernelName = Literal["gaussian", "epanechnikov", "tricube"]
 Ridge = Annotated[float, Field(ge=1e-8, le=LARGEST), NotBoolean]
 
 
+@stored("kernel")
 class Kernel(LocalLearner):
     """A mean weighted by `K(distance / bandwidth)`."""
 
@@ -57,22 +59,32 @@ class Kernel(LocalLearner):
         if self.ridge != "auto" and self.degree == 0:
             raise Refusal("ridge penalises the slopes of a line; set degree=1 or leave it out.")
 
-    def fit(self, sample: Sample, features: Features, progress: Progress) -> "KernelAverage":
-        scaling, tuning, retuning = progress.split([1, 3, 0.1])
-        space = self._space(sample, features, in_data_units=self.bandwidth != "auto")
-        scaling.finish()
-        predictor = self._fit_in(space, space.metric.scaling, tuning)
-        is_free = (self.degree, self.bandwidth, space.metric.scaling) == (1, "auto", "learned")
-        if is_free and predictor.curve:
-            # Scales are learned for a local mean. Their curves and their weak features spoil a
-            # line that is straight in the data's own coordinates.
-            plain = Space(plain_metric(sample.table, features, "standard"), sample)
-            if straight_line_risk(plain) < min(predictor.curve.squared):
-                return self._fit_in(plain, "learned", retuning)
-        retuning.finish()
-        return predictor
+    def _has_units(self) -> bool:
+        return self.bandwidth != "auto"
 
-    def _fit_in(self, space: Space, scaling: Scaling, progress: Progress) -> "KernelAverage":
+    def fit_as_given(
+        self, sample: Sample, features: Features, progress: Progress
+    ) -> "KernelPredictor":
+        scaling, tuning, retuning = progress.split([1, 3, 0.1])
+        space = self._space(sample, features)
+        scaling.finish()
+        if self.degree == 0 or space.metric.scaling != "learned":
+            retuning.finish()
+            return self._fit_in(space, space.metric.scaling, tuning)
+        # Scales are learned for a local mean. Their curves and their weak features spoil a line
+        # that is straight in the data's own coordinates. The choice between the two ignores any
+        # bandwidth and ridge that are given, so that those of an earlier fit mean the same again.
+        free = self.model_copy(update={"bandwidth": "auto", "ridge": "auto"})
+        tuned = free._fit_in(space, "learned", tuning)
+        plain = Space(plain_metric(sample.table, features, "standard"), sample)
+        if tuned.curve and straight_line_risk(plain) < min(tuned.curve.squared):
+            return self._fit_in(plain, "learned", retuning)
+        if free != self:
+            return self._fit_in(space, "learned", retuning)
+        retuning.finish()
+        return tuned
+
+    def _fit_in(self, space: Space, scaling: Scaling, progress: Progress) -> "KernelPredictor":
         sample = space.sample
         if isinstance(self.bandwidth, dict):
             space = Space(space.metric.widened(sample.table, self.bandwidth), sample)
@@ -100,9 +112,10 @@ class Kernel(LocalLearner):
             scaling=scaling,
             on_empty=self.on_empty,
         )
-        return KernelAverage(space, fitted, bandwidth, slopes, curve and curve.in_unit(unit))
+        return KernelPredictor(space, fitted, bandwidth, slopes, curve and curve.in_unit(unit))
 
 
+@stored("kernel.fitted")
 class FittedKernel(Result):
     kind: Literal["kernel"] = "kernel"
     kernel: KernelName
@@ -118,8 +131,9 @@ class FittedKernel(Result):
     on_empty: OnEmpty
 
 
+@stored("kernel.predictor")
 @dataclass(frozen=True, eq=False)
-class KernelAverage(LocalPredictor):
+class KernelPredictor(LocalPredictor):
     space: Space
     fitted: FittedKernel
     bandwidth: float
@@ -137,8 +151,8 @@ class KernelAverage(LocalPredictor):
         bandwidths, ridges = np.array([self.bandwidth]), np.array([self.fitted.ridge], float)
         located = smoother.locate(self.metric.queries(table))
         order = smoother.index.nearby_order(located.queries)
-        totals = np.empty((len(table), 1 + sample.n_targets))
-        corrections = np.zeros((len(table), sample.n_targets))
+        totals = np.empty((len(table), 1 + sample.target.width))
+        corrections = np.zeros((len(table), sample.target.width))
 
         def add(chunk: slice) -> None:
             rows = order[chunk]
@@ -153,10 +167,10 @@ class KernelAverage(LocalPredictor):
         values, empty = averages(totals, sample, self.fitted.on_empty)
         if len(self.slopes.axes):
             values += corrections
-            values = as_probabilities(values, axis=1) if sample.classes else values
+            values = as_probabilities(values, axis=1) if sample.target.classes else values
         return Estimate(values, empty)
 
-    def neighborhoods(self, table: Table, top: int = 0) -> Iterator[Neighborhood]:
+    def row_weights(self, table: Table, top: int = 0) -> Iterator[RowWeights]:
         smoother, ridge = self._smoother, self.fitted.ridge or 0.0
         located = smoother.locate(self.metric.queries(table))
         for listed, other in smoother.point_weights(
@@ -171,6 +185,9 @@ class KernelAverage(LocalPredictor):
         heaviest = np.zeros(index.n_points)
         np.maximum.at(heaviest, index.point_of_row, self.space.sample.row_weights)
         return index.blocks(heaviest[:, None])[:, 0]
+
+    def prepare(self) -> None:
+        self._smoother.prepare()
 
     def seconds_per_row(self) -> float:
         return self.space.index.search_seconds(1) + self._smoother.seconds_per_row()

@@ -12,7 +12,7 @@ from voisin.columns.metric import Scaling
 from voisin.compiled.kdtree import Queries
 from voisin.compiled.knn import add_losses, share_places, sum_shares, sum_votes
 from voisin.compiled.nearest import Found
-from voisin.data.predictor import Estimate, Features, Neighborhood
+from voisin.data.predictor import Estimate, Features, RowWeights
 from voisin.data.sample import Sample
 from voisin.data.table import Table
 from voisin.local.base import LocalLearner, LocalPredictor, averages
@@ -23,6 +23,7 @@ from voisin.support.errors import Refusal
 from voisin.support.lazy import lazy
 from voisin.support.progress import Progress
 from voisin.support.settings import Auto, Count, Result
+from voisin.support.tags import stored
 from voisin.support.threads import slices
 
 # The search covers every k up to 2,000 rows. Above, it starts lower and widens while it gains.
@@ -33,6 +34,7 @@ _FEW_CLASSES = 7  # a point's sums then fit in a cache line
 _EXPLAINED_ROWS = 256
 
 
+@stored("knn")
 class KNN(LocalLearner):
     """The mean of the k nearest rows. Rows tied with the k-th share what is left equally."""
 
@@ -47,14 +49,16 @@ class KNN(LocalLearner):
                 f" (n_samples={len(sample)}); use {len(sample)} or fewer."
             )
 
-    def fit(self, sample: Sample, features: Features, progress: Progress) -> "Neighbors":
+    def fit_as_given(
+        self, sample: Sample, features: Features, progress: Progress
+    ) -> "KNNPredictor":
         space = self._space(sample, features)
         if self.n_neighbors == "auto":
             k, curve = _choose_k(space.left_out(self.tuning_rows), len(sample))
         else:
             k, curve = min(self.n_neighbors, len(sample)), None
         progress.finish()
-        return Neighbors(space, k, curve)
+        return KNNPredictor(space, k, curve)
 
 
 class FittedKNN(Result):
@@ -65,8 +69,9 @@ class FittedKNN(Result):
     """The scaling in effect."""
 
 
+@stored("knn.predictor")
 @dataclass(frozen=True, eq=False)
-class Neighbors(LocalPredictor):
+class KNNPredictor(LocalPredictor):
     space: Space
     n_neighbors: int
     curve: TuningCurve | None = None
@@ -79,26 +84,26 @@ class Neighbors(LocalPredictor):
     def _add_shares(self) -> Callable[[Found, Floats, Floats], None]:
         """With many classes, a point's sums are nearly all 0, and only the others are kept."""
         sample, index = self.space.sample, self.space.index
-        if sample.n_targets <= _FEW_CLASSES:
+        if sample.target.width <= _FEW_CLASSES:
             return partial(sum_shares, self.space.sums)
         places = index.point_of_row, sample.y.astype(np.int64)
-        votes = csr_array((sample.row_weights, places), (index.n_points, sample.n_targets))
+        votes = csr_array((sample.row_weights, places), (index.n_points, sample.target.width))
         starts, classes = votes.indptr.astype(np.int64), votes.indices.astype(np.int64)
         return partial(sum_votes, starts, classes, votes.data)
 
     def estimate(self, table: Table) -> Estimate:
         sample, add_shares = self.space.sample, self._add_shares
-        values = np.empty((len(table), sample.n_targets))
+        values = np.empty((len(table), sample.target.width))
 
         def average(rows: Ints, queries: Queries, found: Found) -> None:
-            sums = np.zeros((len(rows), 1 + sample.n_targets))
+            sums = np.zeros((len(rows), 1 + sample.target.width))
             add_shares(found, self._shares(queries, found), sums)
             values[rows] = averages(sums, sample).values
 
         self.space.index.nearest(self.metric.queries(table), self.n_neighbors, average)
         return Estimate(values)
 
-    def neighborhoods(self, table: Table, top: int = 0) -> Iterator[Neighborhood]:
+    def row_weights(self, table: Table, top: int = 0) -> Iterator[RowWeights]:
         for part in slices(len(table), _EXPLAINED_ROWS):
             for points, shares, squares in self._neighbors(table.take(part)):
                 yield self._at_points(points, shares, squares).normalised()
@@ -120,9 +125,11 @@ class Neighbors(LocalPredictor):
         share_places(found, self.space.index.counts, queries.slack, self.n_neighbors, shares)
         return shares
 
+    def prepare(self) -> None:
+        self.space.index.screen, self._add_shares  # noqa: B018
+
     def seconds_per_row(self) -> float:
-        self._add_shares  # noqa: B018
-        summing = 1e-9 * (self.n_neighbors * _FEW_CLASSES + 5 * self.space.sample.n_targets)
+        summing = 1e-9 * (self.n_neighbors * _FEW_CLASSES + 5 * self.space.sample.target.width)
         return self.space.index.search_seconds(self.n_neighbors) + summing
 
     def summary(self) -> FittedKNN:

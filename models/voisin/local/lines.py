@@ -48,4 +48,4 @@ def straight_line_risk(space: Space) -> float:
         coefficients = np.linalg.lstsq(design[train], targets[train], rcond=1e-9)[0]
         errors = (design[test] @ coefficients - targets[test]).clip(-LARGEST, LARGEST)
         loss, mass = loss + (errors**2).sum(), mass + sample.row_weights[test].sum()
-    return loss / mass * sample.loss_factor
+    return loss / mass * sample.target.loss_factor

@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from voisin.columns.metric import Scaling, plain_metric
 from voisin.data.buckets import Buckets
-from voisin.data.predictor import Estimate, Features, Neighborhood
+from voisin.data.predictor import Estimate, Features, RowWeights
 from voisin.data.sample import Sample
 from voisin.data.table import Table
 from voisin.local.base import (
@@ -29,8 +29,10 @@ from voisin.support.errors import Refusal
 from voisin.support.lazy import lazy
 from voisin.support.progress import Progress
 from voisin.support.settings import Auto, Number, Positive, Result
+from voisin.support.tags import stored
 
 
+@stored("partition")
 class Partition(LocalLearner):
     """The mean of the training rows in the same cell."""
 
@@ -64,25 +66,31 @@ class Partition(LocalLearner):
             check_names("cell_width", self.cell_width, sample.table, features)
         check_names("edges", self.edges or {}, sample.table, features, every=False)
 
-    def fit(self, sample: Sample, features: Features, progress: Progress) -> "CellAverage":
+    def _has_units(self) -> bool:
+        return self.edges is not None or self.cell_width not in (None, "auto")
+
+    def fit_as_given(
+        self, sample: Sample, features: Features, progress: Progress
+    ) -> "PartitionPredictor":
         if self.cells == "tree" or (self.cells, self.cell_width, self.edges) == (None, None, None):
             return self._fit_tree(sample, features, progress)
         predictor = self._fit_grid(sample, features)
         progress.finish()
         return predictor
 
-    def _fit_tree(self, sample: Sample, features: Features, progress: Progress) -> "CellAverage":
+    def _fit_tree(
+        self, sample: Sample, features: Features, progress: Progress
+    ) -> "PartitionPredictor":
         # A tree is the same at any scale, so this metric serves only to report distances.
-        scaling: Scaling = "none" if self.scaling == "none" else "standard"
-        space = Space(plain_metric(sample.table, features, scaling), sample)
+        space = Space(plain_metric(sample.table, features, self._scaling(sample, features)), sample)
         cells, curve = fit_boxes(sample, features, progress)
-        return CellAverage(space, cells, "tree", None, None, self.on_empty, curve)
+        return PartitionPredictor(space, cells, "tree", None, None, self.on_empty, curve)
 
-    def _fit_grid(self, sample: Sample, features: Features) -> "CellAverage":
+    def _fit_grid(self, sample: Sample, features: Features) -> "PartitionPredictor":
         width = "auto" if self.cell_width is None else self.cell_width
         curve = None
         cells: Cells
-        space = self._space(sample, features, self.edges is not None or width != "auto")
+        space = self._space(sample, features)
         if self.edges is not None:
             cells = Edges.of(space.metric, sample.table, self.edges)
         elif isinstance(width, dict):
@@ -92,7 +100,7 @@ class Partition(LocalLearner):
                 width, curve = choose_width(space.metric, sample, fallback(sample, self.on_empty))
             cells = Grid(space.metric, width, sample.table)
         chosen = None if self.edges is not None or width == "auto" else width
-        return CellAverage(space, cells, "grid", chosen, self.edges, self.on_empty, curve)
+        return PartitionPredictor(space, cells, "grid", chosen, self.edges, self.on_empty, curve)
 
 
 class FittedPartition(Result):
@@ -110,8 +118,9 @@ class FittedPartition(Result):
     on_empty: OnEmpty
 
 
+@stored("partition.predictor")
 @dataclass(frozen=True, eq=False)
-class CellAverage(LocalPredictor):
+class PartitionPredictor(LocalPredictor):
     space: Space
     cells: Cells
     shape: Literal["grid", "tree"]
@@ -132,9 +141,12 @@ class CellAverage(LocalPredictor):
         sums = self._totals.sums.take(self._totals.find(table), axis=0)
         return averages(sums, self.space.sample, self.on_empty)
 
-    def neighborhoods(self, table: Table, top: int = 0) -> Iterator[Neighborhood]:
+    def row_weights(self, table: Table, top: int = 0) -> Iterator[RowWeights]:
         for i, cell in enumerate(self._totals.find(table)[:, None]):
             yield self._evenly(self._buckets.rows(cell)[0], table.take(slice(i, i + 1)))
+
+    def prepare(self) -> None:
+        self._totals  # noqa: B018
 
     def seconds_per_row(self) -> float:
         return 1e-7 * (2 + len(self.inputs()) + np.log2(self._totals.n_occupied))

@@ -30,6 +30,7 @@ _KNOTS = 33
 
 def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> Metric:
     """`effort` below 1 trades a little accuracy for time."""
+    sample = sample.one_of_each()
     if len(sample) > _ROWS:
         sample = sample.take(sample.some_rows(_ROWS))
     table = sample.table
@@ -95,14 +96,14 @@ def _finest_detail(values: Floats, sample: Sample) -> float:
         return 0.0
     order = np.argsort(values, kind="stable")
     ordered, scores = values[order], (sample.targets - sample.mean)[order] / sample.spread
-    running = np.vstack([np.zeros(sample.n_targets), scores.cumsum(axis=0)])
+    running = np.vstack([np.zeros(sample.target.width), scores.cumsum(axis=0)])
 
     def explained(n_bins: int) -> float:
         """The share of the variance that quantile bins explain, less a price for each bin."""
         cuts = ordered.searchsorted(ordered[np.arange(n_bins) * n_rows // n_bins])
         cuts = np.unique([*cuts, n_rows])
         between = (np.diff(running[cuts], axis=0) ** 2).sum(axis=1) / np.diff(cuts)
-        return float((between.sum() / sample.n_targets - 3 * len(cuts)) / n_rows)
+        return float((between.sum() / sample.target.width - 3 * len(cuts)) / n_rows)
 
     shares = {2**power: explained(2**power) for power in range(2, 10) if 6 * 2**power <= n_rows}
     best = max(shares.values())
@@ -125,8 +126,8 @@ class _Loss:
     def __init__(self, sample: Sample, metric: Metric) -> None:
         self.points, self.caps = metric.queries(sample.table).points, metric.caps
         self.row_tags, self.query_tags = sight_tags(sample)
-        scores = (sample.targets - sample.mean) / sample.spread / sample.n_targets**0.5
-        if sample.n_targets == 2:
+        scores = (sample.targets - sample.mean) / sample.spread / sample.target.width**0.5
+        if sample.target.is_binary:
             scores = scores[:, 1:] * 2**0.5
         weights = (sample.row_weights / sample.row_weights.mean())[:, None]
         self.summands = np.hstack([weights, scores * weights])

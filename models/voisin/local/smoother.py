@@ -17,6 +17,7 @@ from voisin.compiled.weights import Listed, Tilts, list_weights
 from voisin.local.index import Index, take_queries
 from voisin.support.arrays import LARGEST, Floats, Ints
 from voisin.support.lazy import lazy
+from voisin.support.tags import stored
 from voisin.support.threads import each_slice, slices
 
 Result = TypeVar("Result")
@@ -29,6 +30,7 @@ _LISTED_QUERIES = 1024
 _tie_margin = on_arrays(tie_margin)
 
 
+@stored("kernel.slopes")
 @dataclass(frozen=True, eq=False)
 class Slopes:
     """The coordinates that a local line runs along: numbers, and indicators of categories."""
@@ -92,8 +94,11 @@ class Smoother:
     def slopes_of(self, points: Floats) -> Floats:
         return self.slopes.of(points, self.index.tree.caps)
 
+    def prepare(self) -> None:
+        self.index.screen, self._blocks  # noqa: B018
+
     def seconds_per_row(self) -> float:
-        n_values, n_slopes = (blocks.shape[1] for blocks in self._blocks)
+        n_values, n_slopes = self.point_sums.shape[1], len(self.slopes.axes)
         n_sums = (1 + n_slopes) * (n_values + n_slopes / 2)
         return 1e-10 * self.index.n_points * (len(self.index.tree.caps) + 10 + n_sums) + 1e-6
 
@@ -126,7 +131,7 @@ class Smoother:
     def each_chunk(
         self, n_queries: int, n_bandwidths: int, work: Callable[[slice], Result]
     ) -> list[Result]:
-        self.seconds_per_row()  # builds the blocks once, before the threads want them
+        self.prepare()  # once, before the threads want it
         n_slopes, n_values = len(self.slopes.axes), self.point_sums.shape[1]
         cells = n_bandwidths * n_values * (LANES if n_slopes else 1) + n_bandwidths * n_slopes**2
         size = min(self.index.chunk_size(n_queries), 512, _SUM_CELLS // cells + 1)

@@ -11,6 +11,7 @@ from voisin.data.sample import SCORED_ROWS, Sample
 from voisin.local.index import Index, take_queries
 from voisin.support.arrays import Floats, Ints
 from voisin.support.lazy import lazy
+from voisin.support.tags import stored
 
 # Among many duplicates, groups and times are merged into this many, or their ties would make
 # the search quadratic. A row then loses sight of its group and its future, and a little more.
@@ -19,7 +20,7 @@ _COARSE_TAGS = 32
 
 @dataclass(frozen=True, eq=False)
 class LeftOut:
-    """Training rows as queries that see neither themselves, nor their group, nor their future."""
+    """Training rows as queries that cannot see themselves, their group, copies or future."""
 
     index: Index
     sums: Floats  # the index's summands, point by point
@@ -32,6 +33,7 @@ class LeftOut:
         return replace(self, queries=queries, twins=self.twins[rows], truth=self.truth[rows])
 
 
+@stored("space")
 @dataclass(frozen=True, eq=False)
 class Space:
     metric: Metric
@@ -49,8 +51,8 @@ class Space:
     def left_out(self, limit: int = SCORED_ROWS) -> LeftOut:
         sample, rows = self.sample, self.sample.some_rows(limit)
         queries = self.metric.queries(sample.table.take(rows))
-        twins = np.zeros((len(rows), 2 + sample.n_targets))
-        if sample.groups is None and sample.time is None:
+        twins = np.zeros((len(rows), 2 + sample.target.width))
+        if sample.units is None and sample.time is None:
             index, sums, points = copy(self.index), self.sums, self.index.point_of_row[rows]
             point_tags = np.arange(len(sums))[:, None] * np.array([1.0, 0.0])
             index.tree = index.tree._replace(tags=index.blocks(point_tags))
@@ -60,12 +62,12 @@ class Space:
                 twins[:, 1:] = sums[points] - sample.summands(rows)
                 twins[twins[:, 1] <= 1e-12 * sums[points, 0]] = 0
         else:
-            coarse = len(sample) > 2 * _COARSE_TAGS * self.index.n_points
+            coarse = self.index.counts @ self.index.counts > 2 * _COARSE_TAGS * len(sample)
             row_tags, tags = sight_tags(sample, _COARSE_TAGS if coarse else None)
             index = Index(self.metric.queries(sample.table).points, self.metric.caps, row_tags)
             sums, tags = sample.sums(index.point_of_row, index.n_points), tags[rows]
         weights = sample.row_weights[rows]
-        share = weights / weights.sum() * sample.loss_factor
+        share = weights / weights.sum() * sample.target.loss_factor
         truth = np.column_stack([share, sample.targets[rows] - sample.origin])
         left_out = LeftOut(index, sums, queries._replace(tags=tags), twins, truth)
         return left_out.take(np.argsort(index.point_of_row[rows], kind="stable"))
@@ -74,11 +76,11 @@ class Space:
 def sight_tags(sample: Sample, most: int | None = None) -> tuple[Floats, Floats]:
     """Each row's group and time as a training row, and as a query. A lone row is its own group."""
     tags = np.zeros((len(sample), 2))
-    if sample.groups is not None:
-        tags[:, 0] = sample.groups % most if most else sample.groups
+    if sample.units is not None:
+        tags[:, 0] = sample.units % most if most else sample.units
     elif sample.time is None:
         tags[:, 0] = np.arange(len(sample))
     if sample.time is None:
         return tags, tags + np.array([0.0, 1.0])
     tags[:, 1] = sample.time * most // (sample.time.max() + 1) if most else sample.time
-    return tags, tags if sample.groups is not None else tags - np.array([1.0, 0.0])
+    return tags, tags if sample.units is not None else tags - np.array([1.0, 0.0])

@@ -8,8 +8,10 @@ import numpy as np
 
 from voisin.compiled.trees import find_leaves, sum_leaves
 from voisin.support.arrays import Array, Bools, Floats, Ints
+from voisin.support.tags import stored
 
 
+@stored("trees")
 @dataclass(frozen=True, eq=False)
 class Trees:
     """See `compiled.trees` for the layout."""

@@ -6,11 +6,13 @@ import numpy as np
 
 from voisin.support.arrays import Floats
 from voisin.support.settings import Result
+from voisin.support.tags import stored
 
 Risks = Callable[[Floats], Floats]  # of parameter values in rising order
 _CURVE_POINTS = 200
 
 
+@stored("tuning_curve")
 class TuningCurve(Result):
     """The risk of each value tried. Its least value is too low to be a held-out risk."""
 

@@ -61,7 +61,9 @@ def run_fit(store: Store, job_try: JobTry) -> None:
     _save(store, job_try, plan.run(_Progress(store, job_try)))
 
 
-def _plan(store: Store, request: FitRequest, pins: Mapping[str, str]) -> voisin.Plan:
+def _plan(
+    store: Store, request: FitRequest, pins: Mapping[str, str]
+) -> voisin.Plan[voisin.Estimator]:
     training = datasets.get_dataset(store, request.dataset)
     frame = datasets.read_frame(store, request.dataset)
     members = {ref: load_estimator(store, model_id) for ref, model_id in pins.items()}

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-import treelite.sklearn
 from pydantic import Field
 from sklearn import ensemble
 
@@ -14,6 +13,7 @@ from voisin.data.sample import Sample
 from voisin.local.trees import Trees
 from voisin.support.arrays import Array, Floats
 from voisin.support.settings import Count, NotBoolean
+from voisin.support.tags import stored
 
 TreeCount = Annotated[int, Field(ge=1, le=5000), NotBoolean]
 Share = Annotated[float, Field(gt=0, le=1), NotBoolean]
@@ -32,9 +32,12 @@ class Ensemble(DesignLearner):
 
     def _parameters(self, sample: Sample) -> dict[str, Any]:
         """The fields that are scikit-learn's own parameters, which is all but three."""
-        return self.model_dump(exclude={"kind", "name", "features"}) | {"random_state": sample.seed}
+        return self.model_dump(exclude={"kind", "name", "features"}) | {
+            "random_state": sample.random_state
+        }
 
 
+@stored("member.random_forest")
 class RandomForest(Ensemble):
     """scikit-learn's random forest."""
 
@@ -57,6 +60,7 @@ class RandomForest(Ensemble):
         return TreeSum(trees, values / self.n_estimators, np.zeros(values.shape[1]))
 
 
+@stored("member.extra_trees")
 class ExtraTrees(RandomForest):
     """scikit-learn's extremely randomised trees."""
 
@@ -65,6 +69,7 @@ class ExtraTrees(RandomForest):
     estimators: ClassVar = (ensemble.ExtraTreesRegressor, ensemble.ExtraTreesClassifier)
 
 
+@stored("member.gradient_boosting")
 class GradientBoosting(Ensemble):
     """scikit-learn's histogram gradient boosting, with no early stopping."""
 
@@ -87,14 +92,20 @@ class GradientBoosting(Ensemble):
     ) -> Scorer:
         kinds = ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier
         booster = for_task(sample, *kinds)(early_stopping=False, **self._parameters(sample))
-        model = treelite.sklearn.import_model(booster.fit(as_float32(matrix), y, weights))
-        readers = [model.get_tree_accessor(i).get_field for i in range(model.num_tree)]
-        fields = ("split_index", "cleft", "cright", "threshold")
-        trees = Trees.join([[read(field) for field in fields] for read in readers], matrix.shape[1])
-        values = np.concatenate([read("leaf_value") for read in readers])[:, None]
-        return TreeSum(trees, values, model.get_header_accessor().get_field("base_scores").copy())
+        booster.fit(as_float32(matrix), y, weights)
+        # scikit-learn has no public view of these trees. A test holds ours to its predictions.
+        nodes = [tree.nodes for by_class in booster._predictors for tree in by_class]
+        trees = Trees.join(list(map(_boosted_tree, nodes)), matrix.shape[1])
+        values = np.concatenate([tree["value"] for tree in nodes])[:, None]
+        return TreeSum(trees, values, booster._baseline_prediction.ravel())
 
 
+def _boosted_tree(nodes: Array) -> list[Array]:
+    left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
+    return [nodes["feature_idx"], left, nodes["right"], nodes["num_threshold"]]
+
+
+@stored("trees.scorer")
 @dataclass(frozen=True, eq=False)
 class TreeSum(Scorer):
     trees: Trees

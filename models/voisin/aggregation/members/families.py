@@ -10,14 +10,16 @@ import numpy as np
 from pydantic import Field
 from scipy.special import eval_legendre
 
-from voisin.aggregation.members.member import Bank, Member, evaluated, require_one_number
+from voisin.aggregation.members.member import Bank, Member, require_one_number
 from voisin.columns.design import Design, fit_design
-from voisin.data.predictor import Features
+from voisin.data.predictor import NO_ROWS, Features
 from voisin.data.sample import Sample
 from voisin.data.table import Table, medians
+from voisin.data.target import Target
 from voisin.support.arrays import Floats, Ints
 from voisin.support.errors import Refusal
 from voisin.support.settings import NotBoolean
+from voisin.support.tags import stored
 
 
 class Family(Member):
@@ -28,6 +30,7 @@ class Family(Member):
         require_one_number(sample)
 
 
+@stored("member.halfspaces")
 class Halfspaces(Family):
     """Steps from the least target to the greatest, across random hyperplanes through the rows."""
 
@@ -38,7 +41,8 @@ class Halfspaces(Family):
     def suffixes(self, sample: Sample, features: Features) -> list[str]:
         return [f"[{i // 2}]{'+-'[i % 2]}" for i in range(self.count)]
 
-    def fit_bank(self, sample: Sample, features: Features) -> "Steps":
+    def fit_bank(self, sample: Sample, features: Features) -> "StepBank":
+        sample = sample.changed(table=sample.table.without_sentinels())
         design, matrix = fit_design(sample, features, most_indicators=32, means_from=None)
         random, n_planes = sample.random(f"halfspaces {self.name}"), (self.count + 1) // 2
         # A third of the planes cut one coordinate, a third two, and a third all of them.
@@ -50,25 +54,28 @@ class Halfspaces(Family):
         offsets = (normals * between).sum(axis=1) + 1e-7 * random.normal(size=n_planes)
         sides = np.resize([sample.bounds, sample.bounds[::-1]], (self.count, 2))
         plane = np.arange(self.count) // 2
-        return Steps(design, normals[plane], offsets[plane], sides, sample.n_targets)
+        return StepBank(design, normals[plane], offsets[plane], sides, sample.target)
 
 
+@stored("halfspaces.bank")
 @dataclass(frozen=True, eq=False)
-class Steps(Bank):
+class StepBank(Bank):
     design: Design
     normals: Floats
     offsets: Floats
     sides: Floats
-    n_targets: int
+    target: Target
 
     def evaluate(self, table: Table) -> tuple[Floats, Ints]:
-        above = self.normals @ self.design.matrix(table).T >= self.offsets[:, None]
-        return evaluated(np.where(above, self.sides[:, 1:], self.sides[:, :1]), self.n_targets)
+        above = (
+            self.normals @ self.design.matrix(table.without_sentinels()).T >= self.offsets[:, None]
+        )
+        return self.target.expand(np.where(above, self.sides[:, 1:], self.sides[:, :1])), NO_ROWS
 
     def inputs(self) -> Features:
         return self.design.numbers.features
 
-    def take(self, members: Ints) -> "Steps":
+    def take(self, members: Ints) -> "StepBank":
         normals, offsets = self.normals[members], self.offsets[members]
         return replace(self, normals=normals, offsets=offsets, sides=self.sides[members])
 
@@ -76,6 +83,7 @@ class Steps(Bank):
         return 1e-9 * self.normals.size + 1e-8 * len(self.normals)
 
 
+@stored("member.basis")
 class Basis(Family):
     """For each numeric feature, over its training range, the first functions of a basis."""
 
@@ -102,17 +110,19 @@ class Basis(Family):
             for j, order, sign in self._terms(sample, features)
         ]
 
-    def fit_bank(self, sample: Sample, features: Features) -> "Waves":
+    def fit_bank(self, sample: Sample, features: Features) -> "WaveBank":
         columns, orders, signs = np.array(self._terms(sample, features)).T
-        low, high, _ = np.nan_to_num(sample.table.ranges, posinf=0.0, neginf=0.0)
-        layout = np.array([medians(sample.table.values), low, np.where(high > low, high - low, 1)])
+        table = sample.table.without_sentinels()
+        low, high, _ = np.nan_to_num(table.ranges, posinf=0.0, neginf=0.0)
+        layout = np.array([medians(table.values), low, np.where(high > low, high - low, 1)])
         least, greatest = sample.bounds
         middle, heights = (least + greatest) / 2, signs * (greatest - least) / 2
-        return Waves(self.family, columns, orders, layout, middle, heights, sample.n_targets)
+        return WaveBank(self.family, columns, orders, layout, middle, heights, sample.target)
 
 
+@stored("basis.bank")
 @dataclass(frozen=True, eq=False)
-class Waves(Bank):
+class WaveBank(Bank):
     family: str
     columns: Ints
     orders: Ints
@@ -120,22 +130,22 @@ class Waves(Bank):
     """Three rows: each column's median, its least value and the width of its range."""
     middle: float
     heights: Floats
-    n_targets: int
+    target: Target
 
     def evaluate(self, table: Table) -> tuple[Floats, Ints]:
         fills, lows, widths = self.layout[:, self.columns, None]
-        values, orders = table.values[:, self.columns].T, self.orders[:, None]
+        values, orders = table.without_sentinels().values[:, self.columns].T, self.orders[:, None]
         places = np.clip(np.where(np.isnan(values), fills, values) - lows, 0, widths) / widths
         if self.family == "cosine":
             waves = np.cos(np.pi * orders * places)
         else:
             waves = eval_legendre(orders, 2 * places - 1).clip(-1, 1)
-        return evaluated(self.middle + self.heights[:, None] * waves, self.n_targets)
+        return self.target.expand(self.middle + self.heights[:, None] * waves), NO_ROWS
 
     def inputs(self) -> Features:
         return tuple(np.unique(self.columns[self.orders > 0]).tolist())
 
-    def take(self, members: Ints) -> "Waves":
+    def take(self, members: Ints) -> "WaveBank":
         columns, orders = self.columns[members], self.orders[members]
         return replace(self, columns=columns, orders=orders, heights=self.heights[members])
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from voisin.aggregation.members.member import Member, as_targets, require_one_number
+from voisin.aggregation.members.member import Member, require_one_number
 from voisin.data.predictor import Estimate, Features, Learner, Predictor
 from voisin.data.sample import Sample
 from voisin.data.table import Table, medians
@@ -15,6 +15,7 @@ from voisin.support.arrays import Floats
 from voisin.support.errors import Refusal
 from voisin.support.progress import SILENT, Progress
 from voisin.support.settings import Label, Number
+from voisin.support.tags import stored
 
 _SUM_TOLERANCE = 0.02  # probabilities saved with two decimals do not add up to exactly 1
 
@@ -26,6 +27,7 @@ class Given(Member):
         return False
 
 
+@stored("member.column")
 class ColumnMember(Given, Learner):
     """The client's own predictor: a column of out-of-sample predictions, with none missing."""
 
@@ -46,6 +48,12 @@ class ColumnMember(Given, Learner):
     def default_name(self) -> str:
         return "+".join(self.own_columns())
 
+    def is_unchecked(self) -> bool:
+        return True
+
+    def joint_columns(self) -> list[list[str]]:
+        return [self.own_columns()]
+
     def own_columns(self) -> list[str]:
         return [self.column] if self.column is not None else [*(self.class_columns or {}).values()]
 
@@ -61,23 +69,25 @@ class ColumnMember(Given, Learner):
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> "ColumnValues":
         columns = sample.table.locate(self.own_columns())
-        if sample.classes is None:
+        if sample.target.classes is None:
             if self.class_columns is not None or self.probability_of is not None:
                 raise Refusal("class_columns and probability_of are for classification.")
             return ColumnValues(columns, None)
         if self.class_columns is not None:
-            order = [_class_position(label, sample.classes) for label in self.class_columns]
-            if sorted(order) != list(range(sample.n_targets)):
-                raise Refusal(f"class_columns must name each of {list(sample.classes)} once.")
+            order = [sample.target.position(label) for label in self.class_columns]
+            if sorted(order) != list(range(sample.target.width)):
+                raise Refusal(
+                    f"class_columns must name each of {list(sample.target.classes)} once."
+                )
             return ColumnValues(columns, tuple(order))
-        if sample.n_targets != 2:
+        if not sample.target.is_binary:
             raise Refusal(
-                f"one column cannot describe {sample.n_targets} classes; use class_columns."
+                f"one column cannot describe {sample.target.width} classes; use class_columns."
             )
-        if self.probability_of is None and sample.classes not in [(0, 1), (-1, 1)]:
-            raise Refusal(f"say which of {list(sample.classes)} it is the probability_of.")
+        if self.probability_of is None and sample.target.classes not in [(0, 1), (-1, 1)]:
+            raise Refusal(f"say which of {list(sample.target.classes)} it is the probability_of.")
         label = 1 if self.probability_of is None else self.probability_of
-        return ColumnValues(columns, (_class_position(label, sample.classes),))
+        return ColumnValues(columns, (sample.target.position(label),))
 
 
 class Columns(Given):
@@ -94,15 +104,7 @@ class Columns(Given):
         return [ColumnMember(column=name, probability_of=self.probability_of) for name in names]
 
 
-def _class_position(label: Label, classes: tuple[Label, ...]) -> int:
-    """JSON's keys are text, so "1" and "true" name the classes 1 and True."""
-    for position, known in enumerate(classes):
-        spelling = str(known).lower() if isinstance(known, bool) else str(known)
-        if label in (known, spelling):
-            return position
-    raise Refusal(f"{label!r} is not one of the classes {list(classes)}.")
-
-
+@stored("column.predictor")
 @dataclass(frozen=True, eq=False)
 class ColumnValues(Predictor):
     columns: Features
@@ -116,7 +118,8 @@ class ColumnValues(Predictor):
             return Estimate(values)
         self._refuse(table, (values < 0) | (values > 1), "a probability lies within [0, 1]")
         if len(self.columns) == 1:
-            return Estimate(as_targets(values[:, 0] if self.classes[0] else 1 - values[:, 0], 2))
+            second = values if self.classes[0] else 1 - values
+            return Estimate(np.hstack([1 - second, second]))
         totals = values.sum(axis=1, keepdims=True)
         self._refuse(table, abs(totals - 1) > _SUM_TOLERANCE, "the class_columns must add up to 1")
         return Estimate((values / totals)[:, np.argsort(self.classes)])
@@ -133,6 +136,7 @@ class ColumnValues(Predictor):
         return 1e-7
 
 
+@stored("member.constant")
 class Constant(Given, Learner):
     """The same prediction for every row."""
 
@@ -151,9 +155,10 @@ class Constant(Given, Learner):
     def fit(self, sample: Sample, features: Features, progress: Progress) -> "ConstantValue":
         if self.value is None:
             return ConstantValue(sample.mean)
-        return ConstantValue(as_targets(np.array(self.value), sample.n_targets))
+        return ConstantValue(sample.target.expand(np.array(self.value)))
 
 
+@stored("constant.predictor")
 @dataclass(frozen=True, eq=False)
 class ConstantValue(Predictor):
     value: Floats
@@ -165,6 +170,7 @@ class ConstantValue(Predictor):
         return ()
 
 
+@stored("member.halfspace")
 class Halfspace(Given, Learner):
     """`above` where normal·x ≥ offset, and `below` elsewhere."""
 
@@ -185,15 +191,18 @@ class Halfspace(Given, Learner):
         require_one_number(sample, self.above, self.below)
         check_names("normal", self.normal, sample.table, sample.table.locate(self.normal))
 
-    def fit(self, sample: Sample, features: Features, progress: Progress) -> "Step":
+    def fit(self, sample: Sample, features: Features, progress: Progress) -> "HalfspacePredictor":
         columns = sample.table.locate(self.normal)
         fills = medians(sample.table.values[:, list(columns)])
-        sides = as_targets(np.array([self.below, self.above]), sample.n_targets)
-        return Step(columns, fills, np.array([*self.normal.values()]), self.offset, sides)
+        sides = sample.target.expand(np.array([self.below, self.above]))
+        return HalfspacePredictor(
+            columns, fills, np.array([*self.normal.values()]), self.offset, sides
+        )
 
 
+@stored("halfspace.predictor")
 @dataclass(frozen=True, eq=False)
-class Step(Predictor):
+class HalfspacePredictor(Predictor):
     columns: Features
     fills: Floats
     normal: Floats

@@ -13,16 +13,20 @@ from voisin.aggregation.members.stored import StoredModel
 from voisin.local.kernel import Kernel
 from voisin.local.knn import KNN
 from voisin.local.partition import Partition
+from voisin.support.tags import stored
 
 
+@stored("member.partition")
 class PartitionMember(Partition, Member):
     """The mean of the training rows in the same cell."""
 
 
+@stored("member.knn")
 class KNNMember(KNN, Member):
     """The mean of the k nearest rows."""
 
 
+@stored("member.kernel")
 class KernelMember(Kernel, Member):
     """A mean weighted by `K(distance / bandwidth)`."""
 

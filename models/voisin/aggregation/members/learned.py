@@ -9,12 +9,14 @@ from scipy.special import softmax
 
 from voisin.aggregation.members.given import ConstantValue
 from voisin.aggregation.members.member import Member
+from voisin.columns.derivation import DerivingLearner
 from voisin.columns.design import Design, fit_design
-from voisin.data.predictor import Estimate, Features, Learner, Predictor
+from voisin.data.predictor import Estimate, Features, Predictor
 from voisin.data.sample import Sample
 from voisin.data.table import Table
 from voisin.support.arrays import LARGEST, Array, Floats, Ints
 from voisin.support.progress import Progress
+from voisin.support.tags import stored
 from voisin.support.threads import each_slice
 
 Link = Literal["identity", "logistic"]
@@ -28,7 +30,7 @@ class Scorer(ABC):
     def seconds_per_row(self) -> float: ...
 
 
-class DesignLearner(Member, Learner):
+class DesignLearner(Member, DerivingLearner):
     """A learner of dense numbers. A regression's target reaches it standardised."""
 
     most_indicators: ClassVar[int]
@@ -42,20 +44,21 @@ class DesignLearner(Member, Learner):
     ) -> Scorer:
         """`y` is the standardised target, or class numbers from 0 with none skipped."""
 
-    def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
+    def fit_as_given(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
         if sample.y.min() == sample.y.max():
             return ConstantValue(sample.mean)
         settings = (features, self.most_indicators, self.means_from)
-        design, matrix = sample.shared(("design", *settings), lambda: fit_design(sample, *settings))
+        shared, sample = sample.shared, sample.one_of_each()
+        design, matrix = shared(("design", *settings), lambda: fit_design(sample, *settings))
         weights = None if sample.weights is None else sample.weights / sample.weights.mean()
-        if sample.classes is None:
+        if sample.target.classes is None:
             scorer = self.fit_scorer(
                 matrix, (sample.y - sample.mean) / sample.spread, weights, sample
             )
             return Regression(design, scorer, float(sample.mean[0]), sample.spread)
         seen, y = np.unique(sample.y, return_inverse=True)
         scorer = self.fit_scorer(matrix, y, weights, sample)
-        return Classification(design, scorer, self.link, seen.astype(np.int64), sample.n_targets)
+        return Classification(design, scorer, self.link, seen.astype(np.int64), sample.target.width)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,7 @@ class _Scored(Predictor):
         return self.scorer.seconds_per_row() + 1e-7 * len(self.inputs())
 
 
+@stored("design.regression")
 @dataclass(frozen=True, eq=False)
 class Regression(_Scored):
     mean: float
@@ -86,6 +90,7 @@ class Regression(_Scored):
         return Estimate((self._scores(table) * self.spread + self.mean).clip(-LARGEST, LARGEST))
 
 
+@stored("design.classification")
 @dataclass(frozen=True, eq=False)
 class Classification(_Scored):
     link: Link
@@ -105,4 +110,4 @@ class Classification(_Scored):
 
 
 def for_task(sample: Sample, regressor: Any, classifier: Any) -> Any:
-    return classifier if sample.classes else regressor
+    return classifier if sample.target.classes else regressor

@@ -15,12 +15,14 @@ from voisin.data.sample import Sample
 from voisin.support.arrays import Array, Floats, Ints
 from voisin.support.progress import Progress
 from voisin.support.settings import Auto, NotBoolean, Positive
+from voisin.support.tags import stored
 
 _ALPHAS = np.geomspace(1e-3, 1e4, 15)
 _SPLINE_CELLS = 50_000_000  # splines are fitted on as many rows as keep their basis this small
 _RAMP_HEIGHT = 0.5  # against a standard deviation of 1, so that bends cost more than slopes
 
 
+@stored("member.linear")
 class Linear(DesignLearner):
     """Ridge regression, or logistic regression, on standardised features."""
 
@@ -33,10 +35,10 @@ class Linear(DesignLearner):
     means_from: ClassVar[int] = 65
     link: ClassVar[Link] = "logistic"
 
-    def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
+    def fit_as_given(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
         # Corrected members start from this same fit.
         key = (type(self), self.model_dump_json(exclude={"name"}), features)
-        return sample.shared(key, partial(super().fit, sample, features, progress))
+        return sample.shared(key, partial(super().fit_as_given, sample, features, progress))
 
     def _splines(self, matrix: Floats) -> "Splines":
         return Splines(np.zeros(0, np.int64), np.zeros((2, 0)), None)
@@ -47,13 +49,13 @@ class Linear(DesignLearner):
         splines = self._splines(matrix)
         if len(splines.columns):
             rows = sample.some_rows(max(20_000, _SPLINE_CELLS // len(splines.columns)))
-            if sample.classes:  # a class must not go missing
+            if sample.target.classes:  # a class must not go missing
                 rows = np.union1d(rows, np.unique(y, return_index=True)[1])
             matrix, y, weights = matrix[rows], y[rows], None if weights is None else weights[rows]
         basis = splines.basis(matrix)
-        if sample.classes:
+        if sample.target.classes:
             alpha = matrix.shape[1] ** 0.5 / 2 if self.alpha == "auto" else self.alpha
-            model = _logistic(basis, y, weights, alpha, sample.n_targets)
+            model = _logistic(basis, y, weights, alpha, sample.target.width)
         else:
             model = _ridge(basis, y, weights, _ALPHAS if self.alpha == "auto" else [self.alpha])
         coefficients = np.ascontiguousarray(np.atleast_2d(model.coef_).T)
@@ -74,6 +76,7 @@ def _logistic(basis: Floats, y: Array, weights: Floats | None, alpha: float, n_c
     return LogisticRegression(C=1 / alpha, solver=solver, tol=1e-5).fit(basis, y, weights)
 
 
+@stored("member.additive")
 class Additive(Linear):
     """A sum of linear splines, one for each feature, shrunk towards straight lines."""
 
@@ -94,6 +97,7 @@ class Additive(Linear):
         return Splines(columns.astype(np.int64), np.array(ramps), quantiles[[0, -1]])
 
 
+@stored("linear.splines")
 @dataclass(frozen=True, eq=False)
 class Splines:
     """The features, then ramps that each rise between two knots of a feature."""
@@ -112,6 +116,7 @@ class Splines:
         return np.hstack([matrix.clip(*self.limits), ramps])
 
 
+@stored("linear.scorer")
 @dataclass(frozen=True, eq=False)
 class Coefficients(Scorer):
     splines: Splines

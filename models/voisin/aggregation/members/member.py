@@ -4,16 +4,16 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
 from pydantic import Field
 
-from voisin.data.predictor import NO_ROWS, Features, Learner, Predictor
+from voisin.data.predictor import Features, Learner, Predictor
 from voisin.data.sample import Sample
 from voisin.data.table import Column, Table
 from voisin.support.arrays import Floats, Ints
 from voisin.support.errors import Refusal
 from voisin.support.progress import SILENT
 from voisin.support.settings import Settings
+from voisin.support.tags import stored
 
 
 class Bank(ABC):
@@ -32,7 +32,11 @@ class Bank(ABC):
     @abstractmethod
     def seconds_per_row(self) -> float: ...
 
+    def prepare(self) -> None:  # noqa: B027
+        """Build now what the first `evaluate` would."""
 
+
+@stored("aggregate.single")
 @dataclass(frozen=True, eq=False)
 class Single(Bank):
     predictor: Predictor
@@ -50,6 +54,9 @@ class Single(Bank):
     def seconds_per_row(self) -> float:
         return self.predictor.seconds_per_row()
 
+    def prepare(self) -> None:
+        self.predictor.prepare()
+
 
 class Member(Settings):
     """An entry of a dictionary. It is a `Learner` too, unless it is a family of members."""
@@ -64,6 +71,10 @@ class Member(Settings):
     def learns(self, sample: Sample) -> bool:
         """Whether it could remember a row of the sample, and so must be cross-fitted."""
         return True
+
+    def is_unchecked(self) -> bool:
+        """Whether it was trained elsewhere, on rows that only the client knows."""
+        return False
 
     def default_name(self) -> str:
         return str(getattr(self, "kind", type(self).__name__))
@@ -94,16 +105,9 @@ class Member(Settings):
 
 def require_one_number(sample: Sample, *probabilities: float) -> None:
     """Refuse a member that predicts one number, where that cannot describe the classes."""
-    if sample.classes and sample.n_targets != 2:
-        raise Refusal(f"it needs a regression or two classes, but there are {sample.n_targets}.")
-    if sample.classes and not all(0 <= value <= 1 for value in probabilities):
-        raise Refusal(f"its values are probabilities of {sample.classes[1]!r}, within [0, 1].")
-
-
-def as_targets(values: Floats, n_targets: int) -> Floats:
-    """Add the axis of the targets to predictions, or to probabilities of the second class."""
-    return values[..., None] if n_targets == 1 else np.stack([1 - values, values], axis=-1)
-
-
-def evaluated(values: Floats, n_targets: int) -> tuple[Floats, Ints]:
-    return as_targets(values, n_targets), NO_ROWS
+    if sample.target.classes and not sample.target.is_binary:
+        raise Refusal(f"it needs a regression or two classes, but there are {sample.target.width}.")
+    if sample.target.classes and not all(0 <= value <= 1 for value in probabilities):
+        raise Refusal(
+            f"its values are probabilities of {sample.target.classes[1]!r}, within [0, 1]."
+        )

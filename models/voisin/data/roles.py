@@ -8,19 +8,18 @@ import polars as pl
 
 from voisin.data import encoding
 from voisin.data.sample import Sample
-from voisin.data.table import Column, Table
+from voisin.data.table import Table
+from voisin.data.target import Target
 from voisin.reading import frames
 from voisin.reading.frames import Frame
 from voisin.support.arrays import LARGEST, Floats, Ints
-from voisin.support.errors import CellError, Refusal
-from voisin.support.settings import Label
+from voisin.support.errors import CellError, Refusal, rows_numbered
 
 FILE_ORDER = "$row"
-_MOST_INDICATORS = 250_000_000  # rows × classes: 2 GB
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class Roles:
     """The columns that describe rows without being features, each with the name for its errors."""
 
     y: pl.Series
@@ -31,7 +30,7 @@ class Labels:
     @classmethod
     def of(
         cls, frame: Frame | None, y: pl.Series, sample_weight: Any, groups: Any, time: Any
-    ) -> "Labels":
+    ) -> "Roles":
         """Each of the last three is None, the name of a column of the frame, or its values."""
 
         def column(role: str, given: Any) -> pl.Series | None:
@@ -40,8 +39,7 @@ class Labels:
                 return None if series is None else series.rename(series.name or role)
             if (role, given) == ("time", FILE_ORDER):
                 return pl.Series(FILE_ORDER, np.arange(len(y)))
-            encoding.require_columns(frame or {}, [given])
-            return frames.as_series(given, (frame or {})[given]).rename(given)
+            return encoding.column_of(frame or {}, given)
 
         weights = column("sample_weight", sample_weight)
         return cls(y, weights, column("groups", groups), column("time", time))
@@ -74,42 +72,37 @@ class Labels:
                 raise Refusal("Every sample weight is zero; at least one must be positive.")
         return None if usable.all() else np.flatnonzero(usable)
 
-    def take(self, rows: Ints) -> "Labels":
+    def take(self, rows: Ints) -> "Roles":
         columns = (self.sample_weight, self.groups, self.time)
-        return Labels(self.y[rows], *(None if c is None else c[rows] for c in columns))
+        return Roles(self.y[rows], *(None if c is None else c[rows] for c in columns))
 
-    def classes(self) -> tuple[Label, ...]:
-        if frames.column_type(self.y) == "datetime":
-            raise Refusal(f"The target {self.y.name!r} holds dates, which cannot be classes.")
-        classes = tuple(sorted(self.y.unique()))
-        if len(classes) * len(self.y) > _MOST_INDICATORS:
-            raise Refusal(
-                f"The target {self.y.name!r} has {len(classes):,} classes, too many for memory"
-                f" at {len(self.y):,} rows. If it holds quantities, use regression."
-            )
-        return classes
-
-    def sample(self, table: Table, classes: tuple[Label, ...] | None, seed: int = 0) -> Sample:
-        """A label that is not among the classes gets the position after them."""
-        y = _positions(self.y, classes) if classes else encoding.numbers(self.y.name, self.y)
+    def sample(self, table: Table, target: Target, random_state: int) -> Sample:
+        y = target.positions(self.y) if target.classes else encoding.numbers(self.y.name, self.y)
         weights = None
         if self.sample_weight is not None and self.sample_weight.n_unique() > 1:
             weights = _finite(self.sample_weight)
             weights = np.maximum(weights / weights.max(), 1e-100)
         if self.time is not None and frames.column_type(self.time) == "category":
             raise CellError(self.time.name, 0, self.time[0], "`time` takes dates or numbers")
-        sample = Sample(table, y, classes, weights, _ranks(self.groups), _ranks(self.time), seed)
+        sample = Sample(
+            table, y, target, weights, _ranks(self.groups), _ranks(self.time), random_state
+        )
         if max(map(abs, sample.bounds)) > LARGEST:
             _refuse(self.y, np.abs(y) > LARGEST, encoding.SIZE_RULE)
         return sample
 
-
-def _positions(y: pl.Series, classes: tuple[Label, ...]) -> Floats:
-    """Labels match as categories do: exactly, or else apart from case and outer spaces."""
-    exact = {label: position for position, label in enumerate(classes)}
-    seen, column = y.unique(), Column("", "category", tuple(map(str, classes)))
-    codes = [exact.get(label, column.code(str(label)) % (len(classes) + 1)) for label in seen]
-    return y.replace_strict(seen, pl.Series(codes, dtype=pl.Float64)).to_numpy()
+    def to_score(self, table: Table, training: Sample) -> tuple[Sample, Ints | None]:
+        """Rows to score a model on, less those with no target; and where the others were."""
+        self.check_length(len(table))
+        roles, rows, target = self, self.usable_rows(), training.target
+        if rows is not None:
+            table, roles = table.take(rows), self.take(rows)
+        with rows_numbered(rows):
+            sample = roles.sample(table, target, training.random_state)
+            if target.classes and sample.y.min() == target.width:
+                rule = f"no row has any of the model's classes {list(target.classes)[:20]}"
+                raise CellError(roles.y.name, 0, roles.y[0], rule)
+        return sample, rows
 
 
 def _refuse(series: pl.Series, wrong: np.ndarray, rule: str) -> None:

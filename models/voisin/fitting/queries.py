@@ -1,0 +1,103 @@
+"""Rows sent to a model: encoded as in training, with the values that deserve a warning."""
+
+from collections import ChainMap
+from typing import Literal
+
+import numpy as np
+
+from voisin.data import encoding
+from voisin.data.predictor import Features
+from voisin.data.sample import Sample
+from voisin.data.table import UNSEEN, Table
+from voisin.reading.frames import Frame
+from voisin.support.arrays import LARGEST, Bools, Floats, Ints
+from voisin.support.lazy import lazy
+from voisin.support.settings import Result
+
+FEW_ROWS = 5  # a level that fewer hold could stand for one person
+
+
+class RowWarning(Result):
+    column: str
+    """The column's name."""
+    reason: Literal["missing", "unseen", "out_of_range"]
+    """`out_of_range` is beyond training's range by more than half of its width."""
+    rows: list[int]
+    """Counted from 0."""
+
+
+class Intake:
+    """Turns rows into a table of a model's columns, of which it uses the `inputs`."""
+
+    def __init__(self, training: Sample, inputs: Features) -> None:
+        self._training, self._inputs, self._columns = training, inputs, training.table.columns
+        self._optional = [self._columns[j].name for j in inputs if self._columns[j].is_optional]
+
+    @lazy
+    def _usual(self) -> list[list[float]]:
+        """The limits beyond which a value is worth a warning. An unseen category is below."""
+        ranges = self._training.table.without_sentinels().ranges
+        low, high, _ = np.nan_to_num(ranges, posinf=0.0, neginf=0.0)
+        margin = (high - low) / 2
+        margin[[column.type == "category" for column in self._columns]] = 0.5
+        return np.clip([low - margin, high + margin], -LARGEST, LARGEST).tolist()
+
+    @lazy
+    def _is_rare(self) -> dict[int, Bools]:
+        """For each category that has them, the levels of few rows. UNSEEN comes last."""
+        rare = {}
+        for j in (j for j in self._inputs if self._columns[j].type == "category"):
+            codes = self._training.table.values[:, j].astype(np.int64)
+            counts = np.bincount(codes, minlength=len(self._columns[j].levels) + 1)
+            if counts[:-1].min() < FEW_ROWS:
+                rare[j] = counts < FEW_ROWS
+        return rare
+
+    def unseen(self, table: Table, j: int, discreet: bool) -> Bools:
+        """The rows whose level is new. If `discreet`, those of a rare level pass for such."""
+        if discreet and j in self._is_rare:
+            return self._is_rare[j][table.values[:, j].astype(np.int64)]
+        return table.values[:, j] == UNSEEN
+
+    def encode(self, rows: Frame | Floats) -> tuple[Table, dict[int, Ints]]:
+        """The table, and the rows in which each category is missing."""
+        if isinstance(rows, np.ndarray):
+            table, missing = Table(self._columns, rows), dict[int, Ints]()
+        else:
+            table, missing = encoding.encode(self._completed(rows), self._columns, self._inputs)
+        low, high, _ = table.ranges.tolist()
+        if min(low) < -LARGEST or max(high) > LARGEST:  # quicker than NumPy for a single row
+            encoding.check_sizes(table)
+        return table, missing
+
+    def _completed(self, rows: Frame) -> Frame:
+        absent = [name for name in self._optional if name not in rows]
+        if not absent or not rows:
+            return rows
+        nulls = [None] * len(next(iter(rows.values())))
+        return ChainMap(dict.fromkeys(absent, nulls), rows)  # type: ignore[arg-type]
+
+    def warnings(self, table: Table, missing: dict[int, Ints], discreet: bool) -> list[RowWarning]:
+        (low, high, n_missing), (least, most) = table.ranges.tolist(), self._usual
+        rare = self._is_rare if discreet else ()
+        return [
+            RowWarning(column=self._columns[j].name, reason=reason, rows=rows.tolist())
+            for j in self._inputs
+            if low[j] < least[j]
+            or high[j] > most[j]
+            or n_missing[j]
+            or len(missing.get(j, ()))
+            or j in rare
+            for reason, rows in self._odd_rows(table, j, missing.get(j), discreet).items()
+            if len(rows)
+        ]
+
+    def _odd_rows(
+        self, table: Table, j: int, missing: Ints | None, discreet: bool
+    ) -> dict[str, Ints]:
+        if missing is not None:
+            unseen = np.flatnonzero(self.unseen(table, j, discreet))
+            return {"missing": missing, "unseen": np.setdiff1d(unseen, missing)}
+        values, (least, most) = table.values[:, j], self._usual
+        far = (values < least[j]) | (values > most[j])
+        return {"missing": np.flatnonzero(np.isnan(values)), "out_of_range": np.flatnonzero(far)}
