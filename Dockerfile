@@ -10,7 +10,7 @@ RUN pip install --no-cache-dir -c constraints.txt '.[cluster]' \
 
 USER voisin
 WORKDIR /home/voisin
-# numba needs a cache that it can write. Filling it here spares each container the compilation.
+# Filling numba's cache here spares each container the compilation.
 ENV NUMBA_CACHE_DIR=/home/voisin/numba VOISIN_DATA_DIR=/data PYTHONUNBUFFERED=1
 RUN python -c "import voisin; voisin.warm_up()"
 

@@ -1,20 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNELS := $(wildcard models/voisin/compiled/*.py)
 
 .PHONY: run test test-cluster lint openapi stored-folder kills soak bench accuracy
 
 # ARGS passes options, as in make run ARGS="--port 9000".
-run: .venv/.installed .venv/.kernels
+run: .venv/.installed
 	$(BIN)/voisin serve $(ARGS)
 
 # The kernels are compiled first, so that the test processes do not each compile them.
-test: .venv/.installed-test .venv/.kernels
+test: .venv/.installed-test
 	$(BIN)/python -c 'import voisin; voisin.warm_up()'
 	$(BIN)/pytest -n 2 $(ARGS)
 
 # Needs PostgreSQL's programs and SeaweedFS's `weed`; docs/operations.md says where to get them.
-test-cluster: .venv/.installed-test .venv/.installed-cluster .venv/.kernels
+test-cluster: .venv/.installed-test .venv/.installed-cluster
 	$(BIN)/python -c 'import voisin; voisin.warm_up()'
 	$(BIN)/pytest tests/service --cluster $(ARGS)
 
@@ -27,16 +26,16 @@ lint: .venv/.installed-test .venv/.installed-lint
 openapi: .venv/.installed
 	$(BIN)/python openapi/generate.py
 
-stored-folder: .venv/.installed-test .venv/.kernels
+stored-folder: .venv/.installed-test
 	PYTHONPATH=tests $(BIN)/python -m service.stored_folders
 
-kills soak: .venv/.installed-test .venv/.kernels
+kills soak: .venv/.installed-test
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.$@ $(ARGS)
 
-bench: .venv/.installed-test .venv/.installed-bench .venv/.kernels
+bench: .venv/.installed-test .venv/.installed-bench
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.speed $(ARGS)
 
-accuracy: .venv/.installed-bench .venv/.kernels
+accuracy: .venv/.installed-bench
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
 $(BIN)/python:
@@ -48,9 +47,4 @@ $(BIN)/python:
 
 .venv/.installed-%: .venv/.installed
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$*]'
-	touch $@
-
-# numba's cache does not notice a change in a file that a kernel imports.
-.venv/.kernels: $(KERNELS) | $(BIN)/python
-	find models \( -name '*.nbi' -o -name '*.nbc' \) -delete
 	touch $@

@@ -5,12 +5,16 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 
+from voisin.compiled.cache import LoopCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls: cached on disk, and free to run on any thread."""
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = njit(nogil=True, error_model="numpy")(function)
+    compiled._cache = LoopCache(function)  # what `cache=True` does, with numba's own class
+    return cast(Function, compiled)
 
 
 def inlined(function: Function, **options: Any) -> Function:
