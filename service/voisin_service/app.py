@@ -9,11 +9,13 @@ from fastapi_offline import FastAPIOffline
 
 from voisin_service import collector
 from voisin_service.routes.access import DOCS_ASSETS, Gate
+from voisin_service.routes.intake import Intake
 from voisin_service.routes.observer import Observer
 from voisin_service.routes.openapi import complete_document
 from voisin_service.routes.problems import handle_problems
 from voisin_service.routes.routers import DESCRIPTION, TAGS, add_routes
 from voisin_service.routes.shortcut import Shortcut
+from voisin_service.routes.work import put_the_loop_first
 from voisin_service.service import Service, running
 from voisin_service.settings import ServiceSettings
 
@@ -27,6 +29,7 @@ def create_app() -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         with running(settings) as service:
             collector.spare_what_is_loaded()
+            put_the_loop_first()
             yield {"service": service}
 
     app = FastAPIOffline(
@@ -35,6 +38,8 @@ def create_app() -> FastAPI:
         description=DESCRIPTION,
         openapi_tags=TAGS,
         lifespan=lifespan,
+        # Behind a proxy, its redirect would name the wrong scheme. `Gate` drops the slash.
+        redirect_slashes=False,
         # ReDoc's logo and Swagger's badge would come from the internet.
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
@@ -48,6 +53,7 @@ def create_app() -> FastAPI:
     handle_problems(app)
     complete_document(app)
     app.add_middleware(Shortcut)
+    app.add_middleware(Intake, stall_seconds=settings.stall_seconds)
     app.add_middleware(Gate, max_body_size=settings.max_body_size)
     app.add_middleware(Observer, log_all=settings.access_log)
     return app

@@ -18,6 +18,7 @@ class Code(StrEnum):
     NOT_FOUND = auto()
     METHOD_NOT_ALLOWED = auto()
     NOT_ACCEPTABLE = auto()
+    STALLED = auto()
     IN_USE = auto()
     NOT_READY = auto()
     ALREADY_FINISHED = auto()
@@ -25,6 +26,7 @@ class Code(StrEnum):
     QUEUE_FULL = auto()
     DAMAGED_FILE = auto()
     STORAGE_UNAVAILABLE = auto()
+    BUSY = auto()
     INTERNAL_ERROR = auto()
 
 
@@ -66,6 +68,10 @@ class NotAcceptable(ServiceError):
     code = Code.NOT_ACCEPTABLE
 
 
+class Stalled(ServiceError):
+    code = Code.STALLED
+
+
 class InUse(ServiceError):
     code = Code.IN_USE
 
@@ -92,6 +98,10 @@ class DamagedFile(ServiceError):
 
 class StorageUnavailable(ServiceError):
     code = Code.STORAGE_UNAVAILABLE
+
+
+class Busy(ServiceError):
+    code = Code.BUSY
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from datetime import timedelta
 from functools import partial
 
 from voisin import warm_up
+from voisin.support.threads import N_THREADS
+from voisin_service.budget import Budget
 from voisin_service.operations.catalog import Catalog
 from voisin_service.operations.jobs import expire_leases
 from voisin_service.operations.keys import Grant, grant_for
@@ -31,6 +33,8 @@ class Service:
     catalog: Catalog
     dispatcher: Dispatcher
     shutdown: Shutdown
+    memory: Budget
+    turns: Budget
 
 
 @contextmanager
@@ -47,8 +51,9 @@ def running(settings: ServiceSettings) -> Iterator[Service]:
         dispatcher = Dispatcher(store, _executor(store, settings), settings)
         parts.callback(dispatcher.close)
         access = Recent(partial(grant_for, store))
-        catalog = Catalog(store, settings.model_cache_size)
-        yield Service(settings, store, access, catalog, dispatcher, Shutdown())
+        catalog = Catalog(store, settings.cache_bytes)
+        memory, turns = Budget(settings.request_bytes), Budget(N_THREADS)
+        yield Service(settings, store, access, catalog, dispatcher, Shutdown(), memory, turns)
 
 
 def _recover(store: Store) -> None:

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from platformdirs import user_data_path
 from pydantic import (
-    AliasChoices,
     ByteSize,
     Field,
     PositiveFloat,
@@ -14,29 +13,43 @@ from pydantic import (
     SecretStr,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from voisin_service.machine import memory_limit
+
 Size = Annotated[ByteSize, Field(gt=0)]
 
+# What an API process takes before any work.
+_LIBRARY_BYTES = 400 * 2**20
+_LEAST_SPARE_BYTES = 2**27
+_SOURCES = SettingsConfigDict(
+    env_ignore_empty=True, frozen=True, secrets_dir=os.environ.get("VOISIN_SECRETS_DIR")
+)
 
-def _or_aws(name: str, aws_name: str, default: str | None = None) -> Any:
-    return Field(default, validation_alias=AliasChoices(f"VOISIN_{name}", f"AWS_{aws_name}"))
+
+class _Aws(BaseSettings):
+    """The few of Amazon's variables that stand in for settings that are not given."""
+
+    model_config = _SOURCES | SettingsConfigDict(env_prefix="AWS_")
+
+    endpoint_url_s3: str | None = None
+    endpoint_url: str | None = None
+    region: str | None = None
+    access_key_id: str | None = None
+    secret_access_key: str | None = None
+    session_token: str | None = None
 
 
 class ServiceSettings(BaseSettings):
     """The service's settings. Sizes take units, as in `VOISIN_MAX_BODY_SIZE=200MB`."""
 
-    model_config = SettingsConfigDict(
-        env_prefix="VOISIN_",
-        env_ignore_empty=True,
-        frozen=True,
-        secrets_dir=os.environ.get("VOISIN_SECRETS_DIR"),
-    )
+    model_config = _SOURCES | SettingsConfigDict(env_prefix="VOISIN_")
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("voisin", appauthor=False))
     access_log: bool = False
-    model_cache_size: Size = ByteSize(2**31)
+    workers: PositiveInt = 1
     # Two, so that a small fit does not wait behind a large one.
     fit_slots: PositiveInt = 2
     max_tries: PositiveInt = 3
@@ -45,14 +58,19 @@ class ServiceSettings(BaseSettings):
     max_body_size: Size = ByteSize(2**30)
     max_queue_length: PositiveInt = 1000
     max_fit_seconds: PositiveFloat = 6 * 3600
-    # None stands for half the memory of whichever machine runs the fit.
+    max_answer_size: Size = ByteSize(2**29)
+    stall_seconds: PositiveFloat = 30
+    # None follows the memory of whichever machine does the work; see the properties below.
+    model_cache_size: Size | None = None
+    max_request_memory: Size | None = None
     max_fit_memory: Size | None = None
 
     database_url: SecretStr | None = None
-    storage_endpoint: str = _or_aws("STORAGE_ENDPOINT", "ENDPOINT_URL", "http://127.0.0.1:8333")
-    storage_region: str = _or_aws("STORAGE_REGION", "REGION", "us-east-1")
-    storage_access_key: str | None = _or_aws("STORAGE_ACCESS_KEY", "ACCESS_KEY_ID")
-    storage_secret_key: SecretStr | None = _or_aws("STORAGE_SECRET_KEY", "SECRET_ACCESS_KEY")
+    storage_endpoint: str = "http://127.0.0.1:8333"
+    storage_region: str = "us-east-1"
+    storage_access_key: str | None = None
+    storage_secret_key: SecretStr | None = None
+    storage_session_token: SecretStr | None = None
     storage_url: str | None = None
     dask_address: str | None = None
 
@@ -60,6 +78,38 @@ class ServiceSettings(BaseSettings):
     def is_one_machine(self) -> bool:
         """Whether every process that works on the records holds the data folder's lock."""
         return self.database_url is None and self.dask_address is None
+
+    @property
+    def fit_bytes(self) -> int:
+        return self.max_fit_memory or memory_limit() // 2
+
+    @property
+    def cache_bytes(self) -> int:
+        return self.model_cache_size or min(self._spare_bytes // 4, 2**31)
+
+    @property
+    def request_bytes(self) -> int:
+        spare = self._spare_bytes
+        return self.max_request_memory or max(spare - self.cache_bytes, spare // 4)
+
+    @property
+    def _spare_bytes(self) -> int:
+        """One API process's part of the half that is not for fits."""
+        return max(memory_limit() // 2 // self.workers - _LIBRARY_BYTES, _LEAST_SPARE_BYTES)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fall_back_on_aws(cls, given: dict[str, Any]) -> dict[str, Any]:
+        aws = _Aws()
+        fallbacks = {
+            "storage_endpoint": aws.endpoint_url_s3 or aws.endpoint_url,
+            "storage_region": aws.region,
+            "storage_access_key": aws.access_key_id,
+            "storage_secret_key": aws.secret_access_key,
+            # A token belongs to the access key that it was issued with.
+            "storage_session_token": None if "storage_access_key" in given else aws.session_token,
+        }
+        return {name: value for name, value in fallbacks.items() if value} | given
 
     @field_validator("database_url")
     @classmethod

@@ -7,7 +7,7 @@ from .options import ReadAs, ReadOptions
 from .reader import conform, read_table
 from .ready_json import QUICK_BYTES, read_ready
 from .table import Concat, DatasetReference, Expected, TypedTable
-from .writer import TableFormat, write_table
+from .writer import TableFormat, write_frames, write_table
 
 __all__ = [
     "QUICK_BYTES",
@@ -26,5 +26,6 @@ __all__ = [
     "parse_around_arrays",
     "read_ready",
     "read_table",
+    "write_frames",
     "write_table",
 ]

@@ -1,5 +1,7 @@
 """How large a table may be. A small file can unpack to far more than a body limit allows."""
 
+from voisin.support.supervision import need
+
 from .errors import TableTooLarge
 
 MAX_ROWS = 50_000_000
@@ -19,7 +21,9 @@ def check_shape(n_rows: int, n_columns: int) -> None:
     check_limit(n_rows, MAX_ROWS, "rows")
     check_limit(n_columns, MAX_COLUMNS, "columns")
     check_limit(n_rows * n_columns, MAX_CELLS, "cells")
+    need("table", 32 * n_rows * n_columns)
 
 
 def check_unpacked(n_bytes: int) -> None:
     check_limit(n_bytes, MAX_UNPACKED_BYTES, "bytes once unpacked")
+    need("table", 4 * n_bytes)

@@ -1,33 +1,65 @@
 """Writes a frame as CSV, Parquet or Arrow."""
 
 import io
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from typing import Literal
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 TableFormat = Literal["csv", "parquet", "arrow", "arrow_stream"]
 
+_WRITERS = {
+    "parquet": partial(pq.ParquetWriter, compression="zstd"),
+    "arrow": pa.ipc.new_file,
+    "arrow_stream": pa.ipc.new_stream,
+}
 _FORMULA = r"^(?:\s*[-+=@]|[\t\r])"
 _SIGN_OR_NUMBER = r"^[-+](?:[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)?$"
 
 
 def write_table(frame: pl.DataFrame, format: TableFormat) -> bytes:
     """Give the bytes of a file. In CSV, text that a spreadsheet would run starts with a `'`."""
+    return b"".join(write_frames([frame], format))
+
+
+def write_frames(frames: Iterable[pl.DataFrame], format: TableFormat) -> Iterator[bytes]:
+    """Write frames of one schema end to end, giving the file's next bytes after each."""
     buffer = io.BytesIO()
-    if format == "parquet":
-        frame.write_parquet(buffer)
-    elif format in ("arrow", "arrow_stream"):
-        write = frame.write_ipc if format == "arrow" else frame.write_ipc_stream
+    for _ in (
+        _write_csv(frames, buffer) if format == "csv" else _write_typed(frames, format, buffer)
+    ):
+        yield buffer.getvalue()
+        buffer.seek(0)
+        buffer.truncate()
+
+
+def _write_typed(
+    frames: Iterable[pl.DataFrame], format: TableFormat, buffer: io.BytesIO
+) -> Iterator[None]:
+    writer = None
+    for frame in frames:
         # Older readers do not know the string views that polars prefers.
-        write(buffer, compat_level=pl.CompatLevel.oldest())
-    else:
-        _write_csv(frame, buffer)
-    return buffer.getvalue()
+        table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
+        writer = writer or _WRITERS[format](buffer, table.schema)
+        writer.write_table(table)
+        yield
+    if writer:
+        writer.close()
+        yield
 
 
-def _write_csv(frame: pl.DataFrame, buffer: io.BytesIO) -> None:
-    buffer.write(_header(tuple(frame.columns)))
+def _write_csv(frames: Iterable[pl.DataFrame], buffer: io.BytesIO) -> Iterator[None]:
+    for position, frame in enumerate(frames):
+        if not position:
+            buffer.write(_header(tuple(frame.columns)))
+        _write_rows(frame, buffer)
+        yield
+
+
+def _write_rows(frame: pl.DataFrame, buffer: io.BytesIO) -> None:
     body = pl.DataFrame([_escape(_flatten(column)) for column in frame.iter_columns()])
     body.write_csv(
         buffer,

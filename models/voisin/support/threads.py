@@ -2,14 +2,18 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
+from functools import cache, partial
+from typing import Generic, TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+from voisin.support.supervision import checkpoint
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,32 +23,85 @@ _state = threading.local()
 
 
 @cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _join_pool() -> None:
-    _state.pooled = True
-    _libraries().limit(limits=1, user_api="openmp")  # this limit belongs to the calling thread
+def _libraries(user_api: str) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=user_api)
 
 
 @cache
 def _pool(pid: int) -> ThreadPoolExecutor:
     # Keyed by process, because a forked child inherits the pool but not its threads.
-    return ThreadPoolExecutor(N_THREADS, "voisin", _join_pool)
+    return ThreadPoolExecutor(max(N_THREADS - 1, 1), "voisin")
+
+
+def work_alone() -> None:
+    """From now on, this thread hands no work to the pool, and so never waits for another."""
+    _state.is_alone = True
 
 
 def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Apply `work` to the items on every core. Work that is already on the pool stays put."""
-    if len(items) < 2 or getattr(_state, "pooled", False):
-        return [work(item) for item in items]
-    return list(_pool(os.getpid()).map(work, items))
+    """Apply `work` to the items on every core. Work that is already shared out stays put.
+
+    The caller works too, and the pool's threads join it if they are free. So a small job never
+    waits for a large one.
+    """
+    if len(items) < 2 or getattr(_state, "is_alone", False):
+        return [_checked(work, item) for item in items]
+    job, pool = _Job(work, items), _pool(os.getpid())
+    n_helpers = min(N_THREADS, len(items)) - 1
+    helpers = [pool.submit(copy_context().run, job.join) for _ in range(n_helpers)]
+    job.join()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return job.end()
+
+
+def _checked(work: Callable[[Item], Result], item: Item) -> Result:
+    checkpoint()
+    return work(item)
+
+
+class _Job(Generic[Item, Result]):
+    """Items that any number of threads take, one at a time and in order."""
+
+    def __init__(self, work: Callable[[Item], Result], items: Sequence[Item]) -> None:
+        self._left = deque((at, partial(_checked, work, item)) for at, item in enumerate(items))
+        self._results: dict[int, Result] = {}
+        self._errors: dict[int, BaseException] = {}
+
+    def join(self) -> None:
+        _state.is_alone = True
+        try:
+            # This limit belongs to the calling thread.
+            with _libraries("openmp").limit(limits=1), suppress(IndexError):
+                while True:
+                    self._do(*self._left.popleft())
+        finally:
+            _state.is_alone = False
+            self._left.clear()
+
+    def end(self) -> list[Result]:
+        """Of several errors, the first item's is raised, so that no thread decides which."""
+        try:
+            if self._errors:
+                raise self._errors[min(self._errors)]
+            return [self._results[at] for at in range(len(self._results))]
+        finally:
+            # A helper that was cancelled stays in the pool's queue, and would keep these alive.
+            self._results, self._errors = {}, {}
+
+    def _do(self, at: int, task: Callable[[], Result]) -> None:
+        try:
+            self._results[at] = task()
+        except BaseException as error:
+            self._errors[at] = error
+            self._left.clear()
 
 
 def each_slice(work: Callable[[slice], Result], n: int, size: int) -> list[Result]:
     """Apply `work` to consecutive slices of `range(n)`, of at most `size` each."""
     if 0 < n <= size:
-        return [work(slice(0, n))]
+        return [_checked(work, slice(0, n))]
     return each(work, slices(n, size))
 
 
@@ -70,7 +127,7 @@ def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS's own threads from competing with the pool, and from changing the last digits."""
     with _BlasLimit.lock:
         if not _BlasLimit.users:
-            _BlasLimit.stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            _BlasLimit.stack.enter_context(_libraries("blas").limit(limits=1))
         _BlasLimit.users += 1
     try:
         yield

@@ -65,6 +65,7 @@ def serve(
         typer.echo(_places(), err=True)
     typer.echo("Loading the kernels. The first start compiles them, in up to a minute.", err=True)
     os.environ["VOISIN_ACCESS_LOG"] = str(access_log)
+    os.environ["VOISIN_WORKERS"] = str(workers)
     with _shared_metrics() if workers > 1 else nullcontext():
         uvicorn.run(
             "voisin_service.app:create_app",
@@ -74,6 +75,7 @@ def serve(
             workers=workers,
             log_config=logs.CONFIG,
             access_log=False,
+            http="voisin_service.routes.connection:Connection",
             ws="none",
             proxy_headers=False,  # nothing reads the client's address
             server_header=False,

@@ -13,6 +13,8 @@ from voisin_service.schemas.pages import Page, PageQuery
 from voisin_service.storage import Store
 from voisin_service.storage.records import BatchRecord, JobRecord, new_id
 
+CHUNK_BYTES = 2**26
+
 
 def submit_batch(
     store: Store,
@@ -35,14 +37,19 @@ def submit_batch(
     # One row shows an absent column, or an option that this model cannot take.
     with named_in_body(), unless_deleted(store, datasets.find, dataset.id):
         first_row = dataset_files.read_slice(store.files, dataset.file, 0, 1)
-    score(catalog.get(model_id), first_row, options)
+    model = catalog.get(model_id)
+    width = score(model, first_row, options).width
+    answer_bytes = model.costs.to_predict(options.coverage).n_bytes
     record = BatchRecord(
         job=JobRecord(id=new_id("bat"), status=Status.QUEUED),
         model_id=model_id,
         dataset_id=dataset.id,
         options=settings,
         n_rows=dataset.n_rows,
-        chunk_rows=dataset_files.group_rows(len(dataset.columns)),
+        chunk_rows=min(
+            dataset_files.group_rows(max(len(dataset.columns), width)),
+            max(CHUNK_BYTES // answer_bytes, 1),
+        ),
     )
     return _enqueue(store, record, idempotency, max_queue_length)
 

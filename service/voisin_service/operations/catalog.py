@@ -9,6 +9,7 @@ import voisin
 from voisin.reading import Expected
 from voisin_service.errors import DamagedFile
 from voisin_service.operations import datasets, registry
+from voisin_service.operations.costs import Costs
 from voisin_service.operations.inputs import expected_inputs
 from voisin_service.operations.origins import Origin
 from voisin_service.operations.recent import Recent
@@ -30,6 +31,8 @@ class ServedModel:
     name: str | None
     version: int | None
     imported: bool
+    costs: Costs
+    nbytes: int
 
 
 class Catalog:
@@ -41,7 +44,7 @@ class Catalog:
         store.database.on_write(self._ids.forget)
         # A model above the budget is kept alone, which beats loading it for each request.
         self._models: LRUCache[str, ServedModel] = LRUCache(
-            budget, getsizeof=lambda model: min(model.estimator.nbytes, budget)
+            budget, getsizeof=lambda model: min(model.nbytes, budget)
         )
         self._guard = threading.Condition()
         self._load_once = cached(self._models, key=str, condition=self._guard)(self._load)
@@ -87,6 +90,8 @@ class Catalog:
             name=model.name,
             version=model.version,
             imported=model.imported,
+            costs=Costs.of(estimator),
+            nbytes=estimator.nbytes,
         )
 
 

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from voisin.support.supervision import need
 from voisin_service.errors import DamagedFile
 from voisin_service.storage.files import Files
 
@@ -44,8 +45,18 @@ def write(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
 
 
 def read(files: Files, key: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    with _opened(files.open(key), key) as file:
+        need(key, _room(file, range(file.num_row_groups), columns))
     with _opened(pa.BufferReader(files.read(key)), key) as file:
         return _frame(file.read(columns), columns)
+
+
+def read_groups(files: Files, key: str) -> Iterator[pl.DataFrame]:
+    """All the rows, holding one group at a time."""
+    with _opened(files.open(key), key) as file:
+        for group in range(file.num_row_groups):
+            need(key, 2 * _room(file, [group]))  # and as much again to write it out
+            yield _frame(file.read_row_group(group))
 
 
 def read_slice(files: Files, key: str, start: int, length: int) -> pl.DataFrame:
@@ -56,8 +67,16 @@ def read_slice(files: Files, key: str, start: int, length: int) -> pl.DataFrame:
         groups = [
             g for g in range(len(sizes)) if edges[g] < start + length and start < edges[g + 1]
         ]
+        need(key, _room(file, groups))
         table = file.read_row_groups(groups)
         return _frame(table.slice(start - edges[groups[0]], length))
+
+
+def _room(file: pq.ParquetFile, groups: Iterable[int], columns: Sequence[str] | None = None) -> int:
+    """The memory that these groups take as bytes of the file, and then as a frame in use."""
+    width = len(columns) if columns else file.metadata.num_columns
+    parts = map(file.metadata.row_group, groups)
+    return sum(part.total_byte_size + 16 * width * part.num_rows for part in parts)
 
 
 def _frame(table: pa.Table, columns: Sequence[str] | None = None) -> pl.DataFrame:

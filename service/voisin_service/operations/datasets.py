@@ -1,6 +1,6 @@
 """Storing, reading and deleting datasets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 from sqlalchemy import select
@@ -9,15 +9,17 @@ from sqlalchemy.orm import Session
 from voisin import column_type
 from voisin.reading import Concat, ReadAs, TypedTable, concat_tables, read_table
 from voisin.support.errors import quote_all
+from voisin.support.supervision import checkpoint
 from voisin_service.errors import InUse, InvalidRequest, NotFound, named_in_body
 from voisin_service.operations import dataset_files
+from voisin_service.operations.reading_room import need_room_to_read
 from voisin_service.operations.resources import (
     Idempotency,
     check_no_batch_uses,
     read_page,
     unless_deleted,
 )
-from voisin_service.schemas.datasets import Dataset, RowPage, RowsQuery, UploadQuery
+from voisin_service.schemas.datasets import Dataset, RowsQuery, UploadQuery
 from voisin_service.schemas.pages import Page, PageQuery
 from voisin_service.storage import Store
 from voisin_service.storage.records import DatasetRecord, ModelRecord, new_id
@@ -29,7 +31,9 @@ def upload(store: Store, data: bytes, query: UploadQuery, key: str | None) -> Da
     with store.database.reading() as session:
         if earlier := idempotency.earlier(session, DatasetRecord):
             return Dataset.model_validate(earlier)
+    need_room_to_read(data)
     table = _table_of(store, data, query)
+    checkpoint()
     record = describe(table, query.name)
     file = store.files.adding(record.file, dataset_files.encode(table.frame))
     with file, store.database.writing() as session:
@@ -78,16 +82,25 @@ def read_frame(store: Store, dataset_id: str, columns: Sequence[str] | None = No
         return dataset_files.read(store.files, record.file, columns)
 
 
-def read_rows(store: Store, dataset_id: str, query: RowsQuery) -> RowPage:
+def read_groups(store: Store, dataset_id: str) -> Iterator[pl.DataFrame]:
+    """A dataset's rows, some thousands at a time."""
+    with store.database.reading() as session:
+        record = find(session, dataset_id)
+    with unless_deleted(store, find, dataset_id):
+        yield from dataset_files.read_groups(store.files, record.file)
+
+
+def read_rows(store: Store, dataset_id: str, query: RowsQuery) -> tuple[pl.DataFrame, str | None]:
+    """A page of rows, and the cursor of the next."""
     with store.database.reading() as session:
         record = find(session, dataset_id)
     start = int(query.cursor)
     if start >= record.n_rows:
-        return RowPage(items=[], next=None)
+        return pl.DataFrame(), None
     with unless_deleted(store, find, dataset_id):
         rows = dataset_files.read_slice(store.files, record.file, start, query.limit)
     stop = start + rows.height
-    return RowPage(items=rows.to_dicts(), next=str(stop) if stop < record.n_rows else None)
+    return rows, str(stop) if stop < record.n_rows else None
 
 
 def delete_dataset(store: Store, dataset_id: str) -> None:

@@ -42,11 +42,11 @@ def rows_of(model: ServedModel, tensors: Sequence[Tensor], values: Sequence[pl.S
     return conform(pl.DataFrame(columns), model.expected).to_dict()
 
 
-def outputs_of(answer: voisin.Answer) -> dict[str, NDArray[Any]]:
+def outputs_of(answer: voisin.Answer, with_classes: bool) -> dict[str, NDArray[Any]]:
     outputs = {
         "predictions": answer.predictions,
         "probabilities": answer.probabilities,
-        "classes": answer.classes,
+        "classes": answer.classes if with_classes else None,
         "lower": answer.lower,
         "upper": answer.upper,
         "sets": answer.in_set,

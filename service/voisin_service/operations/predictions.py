@@ -1,21 +1,31 @@
 """Asking a ready model about rows."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
 
 import voisin
 from voisin.reading import Concat, DatasetReference, Expected, conform
+from voisin.support.errors import rows_numbered
+from voisin.support.supervision import need
 from voisin_service.errors import InvalidRequest, TooLarge, named_in_body
 from voisin_service.operations import datasets
 from voisin_service.operations.catalog import ServedModel
-from voisin_service.schemas.predictions import ExplainQuery
+from voisin_service.operations.chunks import Chunks, RowCost, too_large
 from voisin_service.storage import Store
 
 MAX_NEIGHBORS_SHOWN = 1_000_000
 
 Rows = Mapping[str, Any]  # columns by name: lists, arrays or polars Series
+
+
+class Part(NamedTuple):
+    """The answer for a chunk of rows, whose own numbers count from `start`."""
+
+    start: int
+    answer: voisin.Answer
+    kept: list[pl.Series]
 
 
 def stored_rows(
@@ -36,34 +46,78 @@ def predict(
     return model.estimator.answer(rows, coverage, threshold)
 
 
+def predict_parts(
+    model: ServedModel,
+    rows: Rows,
+    chunks: Chunks,
+    coverage: float | None,
+    threshold: float | None,
+    keep: Sequence[str] = (),
+) -> Iterator[Part]:
+    for chunk in chunks:
+        is_whole = chunk.stop - chunk.start == chunks.n_rows
+        some = rows if is_whole else {name: column[chunk] for name, column in rows.items()}
+        with rows_numbered(range(chunk.start, chunk.stop)):
+            answer = predict(model, some, coverage, threshold)
+        yield Part(chunk.start, answer, [some[name] for name in keep])
+
+
+def in_column_order(
+    model: ServedModel, warned: Collection[tuple[str, str]]
+) -> list[tuple[str, str]]:
+    """Warnings' columns and reasons, in an order that does not depend on the chunks."""
+    if not warned:
+        return []
+    places = {name: place for place, name in enumerate(model.expected.types)}
+    return sorted(warned, key=lambda warning: (places[warning[0]], warning[1]))
+
+
 def stored_risk(model: ServedModel, threshold: float | None) -> voisin.RiskReport:
     return model.estimator.risk_report(threshold)
 
 
-def measure_risk(model: ServedModel, rows: pl.DataFrame, threshold: float | None) -> voisin.Risk:
+def measure_risk(
+    model: ServedModel, rows: pl.DataFrame, threshold: float | None, max_bytes: int
+) -> voisin.Risk:
+    """A risk is of all the rows at once, so their predictions and errors must fit in an answer."""
+    if (n_bytes := 16 * rows.height * model.costs.n_values) > max_bytes:
+        raise too_large(rows.height, n_bytes, max_bytes)
+    need("answer", 2 * n_bytes + 32 * rows.height * rows.width)
     weight = model.request.sample_weight
     weights = rows.get_column(weight, default=None) if weight else None
     return model.estimator.risk(rows, rows[model.request.target], weights, threshold)
 
 
-def explain(
-    store: Store, model: ServedModel, rows: pl.DataFrame, query: ExplainQuery
-) -> list[dict[str, Any]]:
-    """The fields of each `RowExplanation`."""
-    if query.keep and model.imported:
+def kept_training(store: Store, model: ServedModel, keep: list[str]) -> pl.DataFrame:
+    """The columns that explanations copy from the training dataset."""
+    if keep and model.imported:
         raise InvalidRequest(
             "An imported model has no training dataset here to copy columns from; leave out keep."
         )
-    if rows.height * query.top > MAX_NEIGHBORS_SHOWN:
+    return datasets.read_frame(store, model.dataset.id, keep) if keep else pl.DataFrame()
+
+
+def cost_to_explain(model: ServedModel, top: int, kept: pl.DataFrame) -> RowCost:
+    texts = (column.str.len_bytes() for column in kept if column.dtype == pl.String)
+    longest = sum(int(lengths.fill_null(0).to_numpy().max()) for lengths in texts)
+    return model.costs.to_explain(top, longest + sum(32 + len(name) for name in kept.columns))
+
+
+def explain_parts(
+    model: ServedModel, rows: pl.DataFrame, chunks: Chunks, top: int, kept: pl.DataFrame
+) -> Iterator[list[dict[str, Any]]]:
+    """For each chunk, the fields of its `RowExplanation`s."""
+    if rows.height * top > MAX_NEIGHBORS_SHOWN:
         raise TooLarge(
-            f"{rows.height:,} rows with top={query.top} would show more than "
+            f"{rows.height:,} rows with top={top} would show more than "
             f"{MAX_NEIGHBORS_SHOWN:,} neighbours; send fewer rows, or lower top."
         )
-    explanations = [item.model_dump() for item in model.estimator.explain(rows, query.top)]
-    if query.keep:
-        neighbors = [neighbor for item in explanations for neighbor in item["neighbors"]]
-        _add_kept(neighbors, datasets.read_frame(store, model.dataset.id, query.keep))
-    return explanations
+    for chunk in chunks:
+        with rows_numbered(range(chunk.start, chunk.stop)):
+            explanations = [item.model_dump() for item in model.estimator.explain(rows[chunk], top)]
+        if kept.width:
+            _add_kept([neighbor for item in explanations for neighbor in item["neighbors"]], kept)
+        yield explanations
 
 
 def _add_kept(neighbors: list[dict[str, Any]], training: pl.DataFrame) -> None:

@@ -31,6 +31,7 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        scope["path"] = scope["path"].rstrip("/") or "/"
         headers = dict(scope["headers"])
         try:
             # Liveness must not depend on the database, and tells nothing.

@@ -11,6 +11,7 @@ from voisin_service.routes.openapi import LOCATION
 from voisin_service.routes.parameters import IdempotencyKey, ModelRef, StoreDep, service_of
 from voisin_service.routes.problems import problems
 from voisin_service.routes.waiting import wait_for
+from voisin_service.routes.work import in_thread
 from voisin_service.schemas.batches import Batch, BatchPage, BatchQuery, BatchRequest
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import WaitQuery
@@ -27,7 +28,7 @@ BatchId = Annotated[str, Path(description="The batch's id.")]
     responses={
         201: {"description": "The batch is ready.", "headers": LOCATION, "model": Batch},
         202: {"description": "The batch as it stands.", "headers": LOCATION},
-        **problems(404, 409, 413, 429),
+        **problems(404, 408, 409, 413, 429),
     },
 )
 async def start_batch(
@@ -46,7 +47,7 @@ async def start_batch(
     service = service_of(request)
     limit = service.settings.max_queue_length
     arguments = (service.store, service.catalog, ref, body, query, idempotency_key, limit)
-    queued = await run_in_threadpool(batches.submit_batch, *arguments)
+    queued = await in_thread(batches.submit_batch, *arguments)
     service.dispatcher.wake()
     batch = await wait_for(request, queued, batches.get_batch, query.wait)
     response.status_code = 201 if batch.status is Status.READY else 202

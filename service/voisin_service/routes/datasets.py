@@ -3,15 +3,18 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
+from voisin.reading import write_frames
 from voisin_service.operations import datasets
 from voisin_service.routes import examples
+from voisin_service.routes.answers import page_answer
 from voisin_service.routes.bodies import table_bytes
-from voisin_service.routes.formats import TABLE_ANSWERS, table_format, table_response
+from voisin_service.routes.formats import MEDIA_TYPES, TABLE_ANSWERS, table_format
 from voisin_service.routes.openapi import LOCATION, table_body
-from voisin_service.routes.parameters import IdempotencyKey, StoreDep
+from voisin_service.routes.parameters import IdempotencyKey, StoreDep, service_of
+from voisin_service.routes.pieces import download
 from voisin_service.routes.problems import problems
+from voisin_service.routes.work import supervised
 from voisin_service.schemas.datasets import Dataset, DatasetPage, RowPage, RowsQuery, UploadQuery
 from voisin_service.schemas.pages import Page, PageQuery
 
@@ -23,7 +26,7 @@ DatasetId = Annotated[str, Path(description="The dataset's id.")]
 @router.post(
     "",
     status_code=201,
-    responses={201: {"headers": LOCATION}, **problems(413)},
+    responses={201: {"headers": LOCATION}, **problems(408, 413)},
     openapi_extra=table_body(examples.UPLOADS, "multipart/form-data"),
 )
 async def upload_dataset(
@@ -40,7 +43,7 @@ async def upload_dataset(
     `{"concat": [ids]}` makes a new dataset from stored ones.
     """
     data = await table_bytes(request)
-    dataset = await run_in_threadpool(datasets.upload, store, data, query, idempotency_key)
+    dataset = await supervised(request, datasets.upload, store, data, query, idempotency_key)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset
 
@@ -57,14 +60,17 @@ def get_dataset(id: DatasetId, store: StoreDep) -> Dataset:
     return datasets.get_dataset(store, id)
 
 
-@router.get("/{id}/rows", response_model=RowPage, responses=TABLE_ANSWERS | problems(404, 406))
-def get_rows(
+@router.get("/{id}/rows", response_model=RowPage, responses=TABLE_ANSWERS | problems(404, 406, 413))
+async def get_rows(
     request: Request, id: DatasetId, query: Annotated[RowsQuery, Query()], store: StoreDep
-) -> RowPage | Response:
+) -> Response:
     """Read the rows: a page of JSON, or all of them as CSV, Parquet or Arrow, by `Accept`."""
     if wanted := table_format(request):
-        return table_response(datasets.read_frame(store, id), wanted)
-    return datasets.read_rows(store, id, query)
+        pieces = write_frames(datasets.read_groups(store, id), wanted)
+        return await download(request, pieces, MEDIA_TYPES[wanted])
+    rows, cursor = await supervised(request, datasets.read_rows, store, id, query)
+    limit = service_of(request).settings.max_answer_size
+    return await supervised(request, page_answer, rows, cursor, limit, takes_turns=True)
 
 
 @router.delete("/{id}", status_code=204, responses=problems(404, 409))

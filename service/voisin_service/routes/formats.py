@@ -3,11 +3,10 @@
 from functools import lru_cache
 from typing import Any
 
-import polars as pl
-from fastapi import Request, Response
+from fastapi import Request
 from python_multipart.multipart import parse_options_header
 
-from voisin.reading import TableFormat, write_table
+from voisin.reading import TableFormat
 from voisin_service.errors import NotAcceptable
 
 MEDIA_TYPES: dict[TableFormat, str] = {
@@ -34,10 +33,6 @@ TABLE_ANSWERS: dict[int | str, dict[str, Any]] = {
 def table_format(request: Request) -> TableFormat | None:
     """The format that the client prefers, or None for JSON."""
     return _negotiate(request.headers.get("accept") or "*/*")
-
-
-def table_response(frame: pl.DataFrame, name: TableFormat) -> Response:
-    return Response(write_table(frame, name), media_type=MEDIA_TYPES[name])
 
 
 @lru_cache(maxsize=64)

@@ -1,5 +1,6 @@
 """The Open Inference Protocol, which KServe's and Triton's clients speak."""
 
+from functools import partial
 from importlib.metadata import version as package_version
 from typing import Annotated, Any
 
@@ -7,19 +8,25 @@ import numpy as np
 from fastapi import APIRouter, Header, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from voisin import Answer
 from voisin.support.errors import quote, quote_all
 from voisin_service.errors import InvalidRequest
 from voisin_service.operations import inference, predictions
 from voisin_service.operations.catalog import ServedModel
+from voisin_service.operations.chunks import Chunks
 from voisin_service.operations.predictions import Rows
 from voisin_service.routes import examples, health
 from voisin_service.routes.bodies import body_of
 from voisin_service.routes.openapi import BINARY, json_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
 from voisin_service.routes.problems import problems
-from voisin_service.routes.serving import is_quick_to_predict, is_quick_to_read, run, served_model
-from voisin_service.routes.tensors import JSON_LENGTH, datatype_of, read_request, write_response
+from voisin_service.routes.serving import answer, read, served_model
+from voisin_service.routes.tensors import (
+    JSON_LENGTH,
+    Output,
+    datatype_of,
+    read_request,
+    write_response,
+)
 from voisin_service.schemas.inference import (
     Datatype,
     InferenceParameters,
@@ -54,10 +61,11 @@ JsonLength = Annotated[
 ]
 INFER: dict[str, Any] = {
     "response_model": InferenceResponse,
-    "responses": {200: {"content": BINARY}, **problems(413)},
+    "responses": {200: {"content": BINARY}, **problems(408, 413)},
     "openapi_extra": json_body(InferenceRequest, examples.TENSORS),
 }
 DATATYPES: dict[str, Datatype] = {"number": "FP64", "boolean": "BOOL"}
+WARNED_ROWS = 10
 _NO_OPTIONS = InferenceParameters()
 
 
@@ -89,11 +97,11 @@ async def infer(request: Request, ref: ModelRef, json_length: JsonLength = None)
     parameters `coverage` and `threshold` are those of `/v1/models/{ref}/predict`.
     """
     model = await served_model(request, ref)
-    body = await body_of(request)
-    asked, rows = await run(_read, model, body, json_length, is_quick=is_quick_to_read(body))
+    asked, rows = await read(request, await body_of(request), _read, model, json_length)
     options = asked.parameters or _NO_OPTIONS
-    is_quick = is_quick_to_predict(model, rows, options.coverage)
-    return await run(_respond, model, asked, options, rows, is_quick=is_quick)
+    respond = partial(_respond, model, asked, options, rows)
+    cost = model.costs.to_predict(options.coverage)
+    return await answer(request, rows, cost, respond, may_be_quick=options.coverage is None)
 
 
 @model_router.post("/{ref}/versions/{version}/infer", **INFER)
@@ -142,10 +150,12 @@ async def check_version_ready(request: Request, ref: ModelRef, version: Version)
 
 
 def _read(
-    model: ServedModel, body: bytes, json_length: int | None
+    body: bytes, model: ServedModel, json_length: int | None
 ) -> tuple[InferenceRequest, Rows]:
     asked, values = read_request(body, json_length)
-    return asked, inference.rows_of(model, asked.inputs, values)
+    rows = inference.rows_of(model, asked.inputs, values)
+    asked.inputs.clear()  # their lists take far more memory than the rows do
+    return asked, rows
 
 
 def _respond(
@@ -153,12 +163,22 @@ def _respond(
     asked: InferenceRequest,
     options: InferenceParameters,
     rows: Rows,
+    chunks: Chunks,
 ) -> Response:
-    answer = predictions.predict(model, rows, options.coverage, options.threshold)
-    outputs = inference.outputs_of(answer)
-    forms = _output_forms(asked, list(outputs), options.binary_data_output)
-    as_bytes = {name for name, is_binary in forms.items() if is_binary}
-    return write_response(_fields(model, asked, answer), {n: outputs[n] for n in forms}, as_bytes)
+    outputs: dict[str, Output] = {}
+    warned: dict[tuple[str, str], list[int]] = {}
+    parts = predictions.predict_parts(model, rows, chunks, options.coverage, options.threshold)
+    for start, answered, _ in parts:
+        arrays = inference.outputs_of(answered, with_classes=not start)
+        if not start:
+            forms = _output_forms(asked, list(arrays), options.binary_data_output)
+            outputs = {name: Output(name, form, chunks.count) for name, form in forms.items()}
+        for name in outputs.keys() & arrays.keys():
+            outputs[name].extend(arrays[name])
+        for warning in answered.warnings:
+            shown = warned.setdefault((warning.column, warning.reason), [])
+            shown += [start + row for row in warning.rows[: WARNED_ROWS - len(shown)]]
+    return write_response(_fields(model, asked, warned), list(outputs.values()))
 
 
 def _output_forms(asked: InferenceRequest, offered: list[str], default: bool) -> dict[str, bool]:
@@ -174,9 +194,14 @@ def _output_forms(asked: InferenceRequest, offered: list[str], default: bool) ->
     return forms or dict.fromkeys(offered, default)
 
 
-def _fields(model: ServedModel, asked: InferenceRequest, answer: Answer) -> dict[str, Any]:
+def _fields(
+    model: ServedModel, asked: InferenceRequest, warned: dict[tuple[str, str], list[int]]
+) -> dict[str, Any]:
     # The protocol's parameters are scalars, so the warnings are a sentence.
-    notes = [f"{w.column}: {w.reason} in rows {w.rows[:10]}" for w in answer.warnings]
+    notes = [
+        f"{column}: {reason} in rows {warned[column, reason]}"
+        for column, reason in predictions.in_column_order(model, warned)
+    ]
     fields = {
         "model_name": model.name or model.id,
         "model_version": model.version and str(model.version),

@@ -19,6 +19,7 @@ from voisin_service.routes.parameters import (
 )
 from voisin_service.routes.problems import problems
 from voisin_service.routes.waiting import wait_for
+from voisin_service.routes.work import allowance_of, supervised
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import (
     FitQuery,
@@ -49,7 +50,7 @@ Alias = Annotated[
     responses={
         201: {"description": "The model is ready.", "headers": LOCATION},
         202: {"description": "The fit goes on.", "headers": LOCATION, "model": Model},
-        **problems(404, 409, 413, 429),
+        **problems(404, 408, 409, 413, 429),
     },
 )
 async def fit_model(
@@ -67,7 +68,10 @@ async def fit_model(
     """
     service = service_of(request)
     limit = service.settings.max_queue_length
-    queued = await run_in_threadpool(fitting.submit_fit, service.store, fit, idempotency_key, limit)
+    queued = await supervised(
+        request, fitting.submit_fit, service.store, fit, idempotency_key, limit
+    )
+    allowance_of(request.scope).keep_only(0)
     service.dispatcher.wake()
     model = await _wait_for(request, queued, query.wait)
     if model.error is not None:

@@ -5,22 +5,23 @@ from typing import Annotated
 
 import polars as pl
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from voisin import Diagnostics, Risk, RiskReport
 from voisin.reading import Expected, ReadOptions, TypedTable, read_ready, read_table
 from voisin_service.operations import predictions
+from voisin_service.operations.chunks import Chunks
 from voisin_service.operations.inputs import with_kept, with_labels
 from voisin_service.operations.predictions import Rows
 from voisin_service.routes import examples
 from voisin_service.routes.access import admin_only
-from voisin_service.routes.answers import prediction_response, to_json
+from voisin_service.routes.answers import explanations_answer, json_answer, table_answer
 from voisin_service.routes.bodies import table_bytes
 from voisin_service.routes.formats import TABLE_ANSWERS, table_format
 from voisin_service.routes.openapi import table_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
 from voisin_service.routes.problems import problems
-from voisin_service.routes.serving import is_quick_to_predict, is_quick_to_read, run, served_model
+from voisin_service.routes.serving import answer, read, served_model, with_rows
+from voisin_service.routes.work import supervised
 from voisin_service.schemas.predictions import (
     ExplainQuery,
     Explanations,
@@ -41,7 +42,7 @@ any_role_router = _router()
 @any_role_router.post(
     "/{ref}/predict",
     response_model=Prediction,
-    responses=TABLE_ANSWERS | problems(406, 413),
+    responses=TABLE_ANSWERS | problems(406, 408, 413),
     openapi_extra=table_body(examples.ROWS),
 )
 async def predict(
@@ -51,18 +52,22 @@ async def predict(
 
     Columns are matched by name and read as they were in training; extra ones are ignored.
     The answer is JSON, or by `Accept` a CSV, Parquet or Arrow table with one row for each row sent.
+    One that would be too large is refused: score a stored dataset in a batch instead.
     """
     wanted = table_format(request)
     model = await served_model(request, ref)
     rows = await _rows_to_predict(request, query, model.expected)
 
-    def respond() -> Response:
-        answer = predictions.predict(model, rows, query.coverage, query.threshold)
-        kept = [rows[name] for name in query.keep]
-        return prediction_response(model, answer, kept, wanted)
+    def respond(chunks: Chunks) -> Response:
+        options = query.coverage, query.threshold, query.keep
+        parts = predictions.predict_parts(model, rows, chunks, *options)
+        if wanted is None:
+            return json_answer(model, parts, chunks)
+        return table_answer(model, parts, chunks, wanted)
 
-    is_quick = wanted is None and is_quick_to_predict(model, rows, query.coverage)
-    return await run(respond, is_quick=is_quick)
+    may_be_quick = wanted is None and query.coverage is None and not query.keep
+    cost = model.costs.to_predict(query.coverage)
+    return await answer(request, rows, cost, respond, may_be_quick)
 
 
 @router.get("/{ref}/risk")
@@ -71,11 +76,11 @@ async def get_risk(
 ) -> RiskReport:
     """Show the risk measured at the fit: empirical, held out, and that of a constant."""
     model = await served_model(request, ref)
-    return await run_in_threadpool(predictions.stored_risk, model, query.threshold)
+    return await supervised(request, predictions.stored_risk, model, query.threshold)
 
 
 @router.post(
-    "/{ref}/risk", responses=problems(413), openapi_extra=table_body(examples.LABELLED_ROWS)
+    "/{ref}/risk", responses=problems(408, 413), openapi_extra=table_body(examples.LABELLED_ROWS)
 )
 async def measure_risk(
     request: Request, ref: ModelRef, query: Annotated[RiskQuery, Query()]
@@ -87,13 +92,15 @@ async def measure_risk(
     """
     model = await served_model(request, ref)
     rows = await _rows(request, query, with_labels(model.expected, model.request, model.dataset))
-    return await run_in_threadpool(predictions.measure_risk, model, rows, query.threshold)
+    limit = service_of(request).settings.max_answer_size
+    measure = partial(predictions.measure_risk, model, rows, query.threshold, limit)
+    return await with_rows(request, rows, measure)
 
 
 @router.post(
     "/{ref}/explain",
     response_model=Explanations,
-    responses=problems(413),
+    responses=problems(408, 413),
     openapi_extra=table_body(examples.ROWS),
 )
 async def explain(
@@ -105,26 +112,28 @@ async def explain(
     """
     model = await served_model(request, ref)
     rows = await _rows(request, query, model.expected)
+    limit = service_of(request).settings.max_answer_size
 
     def respond() -> Response:
-        explanations = predictions.explain(store, model, rows, query)
-        body = to_json({"model": model.id, "explanations": explanations})
-        return Response(body, media_type="application/json")
+        kept = predictions.kept_training(store, model, query.keep)
+        chunks = Chunks(rows.height, predictions.cost_to_explain(model, query.top, kept), limit)
+        parts = predictions.explain_parts(model, rows, chunks, query.top, kept)
+        return explanations_answer(model, parts, chunks)
 
-    return await run_in_threadpool(respond)
+    return await with_rows(request, rows, respond)
 
 
 @router.get("/{ref}/diagnostics")
 async def get_diagnostics(request: Request, ref: ModelRef) -> Diagnostics:
     """Show the tuning curve, the feature scales and the consistency diagnostics."""
     model = await served_model(request, ref)
-    return await run_in_threadpool(lambda: model.estimator.diagnostics_)
+    return await supervised(request, lambda: model.estimator.diagnostics_)
 
 
 async def _rows_to_predict(request: Request, query: PredictQuery, expected: Expected) -> Rows:
     data = await table_bytes(request)
     if not request.scope["query_string"] or request.query_params.keys() <= _ANSWER_OPTIONS:
-        ready = await run(read_ready, data, expected, is_quick=is_quick_to_read(data))
+        ready = await read(request, data, read_ready, expected)
         if ready is not None:
             return ready
     return (await _table(request, data, query, with_kept(expected, query.keep))).to_dict()
@@ -137,9 +146,9 @@ async def _rows(request: Request, options: ReadOptions, expected: Expected) -> p
 async def _table(
     request: Request, data: bytes, options: ReadOptions, expected: Expected
 ) -> pl.DataFrame:
-    source = await run(read_table, data, options, expected, is_quick=is_quick_to_read(data))
+    source = await read(request, data, read_table, options, expected)
     if isinstance(source, TypedTable):
         return source.frame
     await admin_only(request)
     store = service_of(request).store
-    return await run_in_threadpool(predictions.stored_rows, store, source, expected)
+    return await supervised(request, predictions.stored_rows, store, source, expected)

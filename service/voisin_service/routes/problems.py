@@ -15,18 +15,21 @@ from starlette.types import Scope
 
 from voisin import Refusal
 from voisin.reading import TableError, TableTooLarge
+from voisin_service.allowance import Abandoned
 from voisin_service.errors import Code, DamagedFile, FitFailed, ServiceError
 from voisin_service.routes.faults import describe_faults
 
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+CLIENT_LEFT = 499  # as nginx logs it; only the log and the metrics see it
 STATUSES = {
     Code.UNAUTHORIZED: 401,
     Code.FORBIDDEN: 403,
     Code.NOT_FOUND: 404,
     Code.METHOD_NOT_ALLOWED: 405,
     Code.NOT_ACCEPTABLE: 406,
+    Code.STALLED: 408,
     Code.IN_USE: 409,
     Code.NOT_READY: 409,
     Code.ALREADY_FINISHED: 409,
@@ -39,23 +42,35 @@ STATUSES = {
     Code.DAMAGED_FILE: 500,
     Code.INTERNAL_ERROR: 500,
     Code.STORAGE_UNAVAILABLE: 503,
+    Code.BUSY: 503,
 }
 MEANINGS = {
     401: "The key is missing, wrong or revoked.",
     403: "The key's role does not allow this; or there is no key, and the request is not local.",
     404: "There is no such resource.",
     406: "No format in `Accept` is offered.",
+    408: "The body stopped arriving.",
     409: "The resource's state does not allow this.",
-    413: "The request is too large.",
+    413: "The request, or its answer, is too large.",
     422: "The request cannot be used as it is; `detail` says what would work.",
     429: "The queue is full; `Retry-After` says when to try again.",
-    503: "The database or the disk is failing.",
+    503: "The database or the disk is failing, or other requests hold the memory.",
 }
 HEADERS = {
     Code.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
     Code.QUEUE_FULL: {"Retry-After": "10"},
     Code.STORAGE_UNAVAILABLE: {"Retry-After": "5"},
+    Code.BUSY: {"Retry-After": "5"},
+    Code.STALLED: {"Connection": "close"},
 }
+REFUSALS = (
+    ServiceError,
+    Refusal,
+    RequestValidationError,
+    HTTPException,
+    ClientDisconnect,
+    Abandoned,
+)
 
 
 class Problem(BaseModel):
@@ -99,11 +114,11 @@ def problem(
 
 def handle_problems(app: FastAPI) -> None:
     """Make every refusal leave the application as a problem."""
-    for kind in (ServiceError, Refusal, RequestValidationError, HTTPException, ClientDisconnect):
-        app.add_exception_handler(kind, _answer)
+    for kind in REFUSALS:
+        app.add_exception_handler(kind, refuse)
 
 
-async def _answer(request: Request, error: Exception) -> Response:
+async def refuse(request: Request, error: Exception) -> Response:
     answer = partial(problem, request.scope)
     match error:
         case FitFailed():
@@ -122,7 +137,7 @@ async def _answer(request: Request, error: Exception) -> Response:
             return answer(Code.INVALID_REQUEST, describe_faults(error.errors()))
         case HTTPException():
             return answer(*_from_framework(request, error), headers=error.headers)
-    return answer(Code.INVALID_REQUEST, "The client left before its body had arrived.")
+    return Response(status_code=CLIENT_LEFT)
 
 
 def _from_framework(request: Request, error: HTTPException) -> tuple[Code, str]:

@@ -1,13 +1,13 @@
 """The route of a model's report."""
 
 from fastapi import APIRouter, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.routes.parameters import ModelRef
 from voisin_service.routes.problems import problems
 from voisin_service.routes.serving import served_model
+from voisin_service.routes.work import supervised
 
 router = APIRouter(prefix="/models", tags=["predictions"])
 
@@ -22,7 +22,7 @@ async def get_report(request: Request, ref: ModelRef) -> HTMLResponse:
     It is one page that needs no other file. Open its address in a browser, or save it.
     """
     model = await served_model(request, ref)
-    return HTMLResponse(await run_in_threadpool(_render, model), headers=POLICY)
+    return HTMLResponse(await supervised(request, _render, model), headers=POLICY)
 
 
 def _render(model: ServedModel) -> str:

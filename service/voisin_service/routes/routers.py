@@ -39,6 +39,8 @@ TAGS = [
     {"name": inference.TAG, "description": "For KServe's and Triton's clients."},
     {"name": "health", "description": "Probes, which need no key, and metrics."},
 ]
+# Of every route of a model or a dataset, those that `Shortcut` serves included.
+GUARDS = (refuse_stray_query,)
 
 
 def add_routes(app: FastAPI) -> None:
@@ -46,7 +48,7 @@ def add_routes(app: FastAPI) -> None:
         app.include_router(
             router,
             prefix=prefix,
-            dependencies=list(map(Depends, (*guards, refuse_stray_query))),
+            dependencies=list(map(Depends, (*guards, *GUARDS))),
             responses=problems(401, 403, 422, 503),
         )
 

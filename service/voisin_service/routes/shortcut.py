@@ -1,16 +1,14 @@
-"""The short way to `predict` and `infer`, for a small body with no query string."""
+"""The short way to `predict` and `infer`, for a body of known length with no query string."""
 
 import re
 from collections.abc import Awaitable
 
 from fastapi import Request, Response
-from pydantic import NonNegativeInt, TypeAdapter
-from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from voisin.reading import QUICK_BYTES
 from voisin_service.routes import inference, predictions
-from voisin_service.routes.bodies import body_of
+from voisin_service.routes.problems import REFUSALS, refuse
+from voisin_service.routes.routers import GUARDS
 from voisin_service.routes.tensors import JSON_LENGTH
 from voisin_service.schemas.predictions import PredictQuery
 
@@ -20,14 +18,15 @@ _ROUTES = {
     "infer": inference.model_router.routes[0],
 }
 _NO_QUERY = PredictQuery()
-_LENGTH: TypeAdapter[int | None] = TypeAdapter(NonNegativeInt | None)
+_JSON_LENGTH = JSON_LENGTH.lower().encode()
+_LENGTH = re.compile(rb"[0-9]{1,18}")
 
 
 class Shortcut:
-    """Middleware that calls a route's function itself, and so skips the route's dependencies.
+    """Middleware that calls a route's guards and function, and refuses as the router would.
 
-    Routing, and finding each parameter absent, take longer than predicting a row. A prediction
-    changes nothing, so one that fails goes the usual way too, and is refused there.
+    Routing, and finding each parameter absent, take longer than predicting a row. A request with
+    any parameter that could be wrong is left to the router.
     """
 
     def __init__(self, app: ASGIApp) -> None:
@@ -35,31 +34,24 @@ class Shortcut:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_plain = scope.get("method") == "POST" and not scope["query_string"]
-        match = _PATH.fullmatch(scope["path"]) if is_plain else None
-        if match is None:
+        path = _PATH.fullmatch(scope["path"]) if is_plain else None
+        if path is None:
             return await self._app(scope, receive, send)
-        if not 0 < int(dict(scope["headers"]).get(b"content-length", 0)) <= QUICK_BYTES:
+        headers = dict(reversed(scope["headers"]))  # the first of a name counts
+        length = headers.get(_JSON_LENGTH)
+        if b"content-length" not in headers or not (length is None or _LENGTH.fullmatch(length)):
             return await self._app(scope, receive, send)
+        scope["route"], request = _ROUTES[str(path.lastgroup)], Request(scope, receive)
         try:
-            body = await body_of(Request(scope, receive))
-        except ClientDisconnect:
-            return None
-        await self._answer(scope, match, body, send)
-
-    async def _answer(self, scope: Scope, path: re.Match[str], body: bytes, send: Send) -> None:
-        async def replay() -> Message:
-            return {"type": "http.request", "body": body}
-
-        try:
-            response = await _call(Request(scope, replay), path)
-        except Exception:
-            return await self._app(scope, replay, send)
-        scope["route"] = _ROUTES[str(path.lastgroup)]
-        await response(scope, replay, send)
+            for guard in GUARDS:
+                await guard(request)
+            response = await _call(request, path, length)
+        except REFUSALS as error:
+            response = await refuse(request, error)
+        await response(scope, receive, send)
 
 
-def _call(request: Request, path: re.Match[str]) -> Awaitable[Response]:
+def _call(request: Request, path: re.Match[str], json_length: bytes | None) -> Awaitable[Response]:
     if path["predict"]:
         return predictions.predict(request, path["predict"], _NO_QUERY)
-    json_length = _LENGTH.validate_python(request.headers.get(JSON_LENGTH))
-    return inference.infer(request, path["infer"], json_length)
+    return inference.infer(request, path["infer"], int(json_length) if json_length else None)

@@ -3,7 +3,7 @@
 import io
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain
 from typing import Any
 
@@ -17,8 +17,9 @@ from pydantic import ValidationError
 
 from voisin.reading import CellArray, parse_around_arrays
 from voisin.support.errors import quote
+from voisin.support.supervision import need
 from voisin_service.errors import InvalidRequest
-from voisin_service.routes.answers import to_json
+from voisin_service.routes.pieces import JsonList, in_pieces, json_pieces
 from voisin_service.schemas.inference import Datatype, InferenceRequest, Tensor
 
 JSON_LENGTH = "Inference-Header-Content-Length"
@@ -70,27 +71,38 @@ def read_request(body: bytes, json_length: int | None) -> tuple[InferenceRequest
     return request, values
 
 
-def write_response(
-    fields: Mapping[str, Any], outputs: Mapping[str, NDArray[Any]], as_bytes: set[str]
-) -> Response:
-    """An `InferenceResponse`, without a Python object for each number."""
-    tensors, blobs = [], []
-    for name, array in outputs.items():
-        tensor: dict[str, Any] = {
-            "name": name,
-            "shape": array.shape,
-            "datatype": datatype_of(array),
-        }
-        if name in as_bytes:
-            blobs.append(_to_bytes(array))
-            tensors.append(tensor | {"parameters": {"binary_data_size": len(blobs[-1])}})
+class Output:
+    """An output tensor that grows a chunk at a time, without a Python object for each number."""
+
+    def __init__(self, name: str, as_bytes: bool, count: Callable[[int], None]) -> None:
+        self.blobs: list[bytes] = []
+        self.fields: dict[str, Any] = {"name": name}
+        self._count = count
+        if as_bytes:
+            self.fields["parameters"] = {"binary_data_size": 0}
         else:
-            tensors.append(tensor | {"data": array.ravel()})
-    header = to_json({**fields, "outputs": tensors})
+            self.fields["data"] = JsonList(count)
+
+    def extend(self, array: NDArray[Any]) -> None:
+        n_before = self.fields.get("shape", (0,))[0]
+        self.fields["shape"] = (n_before + len(array), *array.shape[1:])
+        self.fields["datatype"] = datatype_of(array)
+        if "data" in self.fields:
+            self.fields["data"].extend(array.ravel())
+        else:
+            self.blobs.append(blob := _to_bytes(array))
+            self.fields["parameters"]["binary_data_size"] += len(blob)
+            self._count(len(blob))
+
+
+def write_response(fields: Mapping[str, Any], outputs: list[Output]) -> Response:
+    """An `InferenceResponse`."""
+    header = json_pieces({**fields, "outputs": [output.fields for output in outputs]})
+    blobs = [blob for output in outputs for blob in output.blobs]
     if not blobs:
-        return Response(header, media_type="application/json")
-    headers = {JSON_LENGTH: str(len(header))}
-    return Response(b"".join([header, *blobs]), 200, headers, "application/octet-stream")
+        return in_pieces(header, "application/json")
+    headers = {JSON_LENGTH: str(sum(map(len, header)))}
+    return in_pieces(header + blobs, "application/octet-stream", headers)
 
 
 def datatype_of(array: NDArray[Any]) -> Datatype:
@@ -126,7 +138,9 @@ def _values(tensor: Tensor, parsed: pl.Series | None, stream: io.BytesIO) -> pl.
         if tensor.data is not None and size is None:
             values = _from_list(tensor.data, tensor.datatype) if parsed is None else parsed
         elif tensor.data is None and size is not None:
-            values = _from_bytes(_exactly(size, stream), tensor.datatype)
+            data, width = _exactly(size, stream), _DTYPES[tensor.datatype].itemsize or 2
+            need(f"input at {stream.tell()}", 24 * size // width)
+            values = _from_bytes(data, tensor.datatype)
         else:
             raise ValueError("it needs either data or the parameter binary_data_size")
         if len(values) != math.prod(tensor.shape):

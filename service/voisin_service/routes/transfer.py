@@ -3,15 +3,17 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
+from voisin.support.supervision import need
 from voisin_service.operations import transfer
 from voisin_service.routes.bodies import table_bytes
 from voisin_service.routes.openapi import BINARY, FILE_BODY, LOCATION
 from voisin_service.routes.parameters import IdempotencyKey, ModelRef, StoreDep
+from voisin_service.routes.pieces import in_pieces
 from voisin_service.routes.problems import problems
 from voisin_service.routes.serving import served_model
+from voisin_service.routes.work import supervised
 from voisin_service.schemas.models import Model, Name
 
 router = APIRouter(prefix="/models", tags=["models"])
@@ -37,17 +39,22 @@ async def export_model(request: Request, ref: ModelRef) -> Response:
     The file is arrays and JSON, and holds the training rows.
     """
     model = await served_model(request, ref)
-    return Response(
-        await run_in_threadpool(transfer.export_model, model),
-        headers={"Content-Disposition": f'attachment; filename="{model.id}.safetensors"'},
-        media_type="application/octet-stream",
-    )
+
+    def export() -> bytes:
+        need("answer", model.nbytes)
+        return transfer.export_model(model)
+
+    headers = {"Content-Disposition": f'attachment; filename="{model.id}.safetensors"'}
+    return in_pieces([await supervised(request, export)], "application/octet-stream", headers)
 
 
 @router.post(
     "/import",
     status_code=201,
-    responses={201: {"description": "The model is ready.", "headers": LOCATION}, **problems(413)},
+    responses={
+        201: {"description": "The model is ready.", "headers": LOCATION},
+        **problems(408, 413),
+    },
     openapi_extra=FILE_BODY,
 )
 async def import_model(
@@ -63,6 +70,11 @@ async def import_model(
     damaged, or from a newer version of Voisin, is refused.
     """
     data = await table_bytes(request)
-    model = await run_in_threadpool(transfer.import_model, store, data, query.name, idempotency_key)
+
+    def store_model() -> Model:
+        need("model", 5 * len(data))  # its arrays, its indexes, and the file that is stored
+        return transfer.import_model(store, data, query.name, idempotency_key)
+
+    model = await supervised(request, store_model)
     response.headers["Location"] = f"/v1/models/{model.id}"
     return model

@@ -4,11 +4,12 @@ import io
 import logging
 import os
 import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
@@ -16,10 +17,14 @@ from obstore.store import LocalStore, S3Store
 from voisin_service.errors import DamagedFile, StorageUnavailable
 from voisin_service.settings import ServiceSettings
 
+if TYPE_CHECKING:
+    from obstore.store import S3Config
+
 logger = logging.getLogger(__name__)
 
 Content = bytes | IO[bytes]
 RESERVED_BYTES = 2**26
+_ENVIRONMENT_LOCK = threading.Lock()
 
 
 class Files:
@@ -27,6 +32,7 @@ class Files:
 
     def __init__(self, objects: LocalStore | S3Store) -> None:
         self._objects = objects
+        self._undeleted: set[str] = set()
 
     @contextmanager
     def adding(self, key: str, data: Content) -> Iterator[None]:
@@ -54,9 +60,19 @@ class Files:
             return _Ranges(self._objects, key, self._objects.head(key)["size"])
 
     def delete(self, key: str) -> None:
-        """Remove a file that no record names. If that fails, the sweep removes it later."""
-        with suppress(BaseError, OSError):
-            self._objects.delete(key)
+        """Remove a file that no record names. A failure is logged, and kept for a retry."""
+        try:
+            with storage_failures(f"delete {key}"), suppress(FileNotFoundError):
+                self._remove(key)
+        except StorageUnavailable:
+            self._undeleted.add(key)
+        else:
+            self._undeleted.discard(key)
+
+    def retry_deletes(self) -> None:
+        """Try the failed deletes again. If this process ends first, a sweep finds their files."""
+        for key in self._undeleted.copy():
+            self.delete(key)
 
     def written(self, folder: str) -> dict[str, datetime]:
         """When each file of a folder was last written to, by key."""
@@ -67,6 +83,9 @@ class Files:
     def _put(self, key: str, data: Content) -> None:
         self._objects.put(key, data)
 
+    def _remove(self, key: str) -> None:
+        self._objects.delete(key)
+
 
 class Folder(Files):
     """Files on a local disk. obstore hides those that are half-written, and a sweep must not."""
@@ -74,10 +93,6 @@ class Folder(Files):
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
         super().__init__(LocalStore(self._root, mkdir=True))
-
-    def delete(self, key: str) -> None:
-        with suppress(OSError):
-            (self._root / key).unlink()
 
     def written(self, folder: str) -> dict[str, datetime]:
         times = {}
@@ -97,23 +112,44 @@ class Folder(Files):
         for path in (self._root / key, (self._root / key).parent, self._root):
             sync(path)
 
+    def _remove(self, key: str) -> None:
+        (self._root / key).unlink()
+
 
 def bucket(settings: ServiceSettings) -> Files:
     """Files in S3. The endpoint and the keys are always given, so the client looks for none."""
     assert settings.storage_url
     assert settings.storage_access_key
     assert settings.storage_secret_key
-    objects = S3Store.from_url(
-        settings.storage_url,
-        endpoint=settings.storage_endpoint,
-        region=settings.storage_region,
-        access_key_id=settings.storage_access_key,
-        secret_access_key=settings.storage_secret_key.get_secret_value(),
-        # The default of 30 seconds covers a whole download, which a large model may exceed.
-        client_options={"allow_http": True, "timeout": "1h", "read_timeout": "60s"},
-        retry_config={"max_retries": 6, "retry_timeout": timedelta(seconds=10)},
-    )
+    config: S3Config = {
+        "endpoint": settings.storage_endpoint,
+        "region": settings.storage_region,
+        "access_key_id": settings.storage_access_key,
+        "secret_access_key": settings.storage_secret_key.get_secret_value(),
+        "disable_bulk_delete": True,  # some stores have only the plain DELETE
+    }
+    if settings.storage_session_token:
+        config["session_token"] = settings.storage_session_token.get_secret_value()
+    with _without_aws_variables():
+        objects = S3Store.from_url(
+            settings.storage_url,
+            config=config,
+            # The default of 30 seconds covers a whole download, which a large model may exceed.
+            client_options={"allow_http": True, "timeout": "1h", "read_timeout": "60s"},
+            retry_config={"max_retries": 6, "retry_timeout": timedelta(seconds=10)},
+        )
     return Files(objects)
+
+
+@contextmanager
+def _without_aws_variables() -> Iterator[None]:
+    """obstore reads dozens of them as it builds a client, and cannot be told not to."""
+    with _ENVIRONMENT_LOCK:
+        hidden = {name: os.environ.pop(name) for name in list(os.environ) if name[:4] == "AWS_"}
+        try:
+            yield
+        finally:
+            os.environ.update(hidden)
 
 
 def sync(path: Path) -> None:

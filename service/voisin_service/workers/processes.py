@@ -29,7 +29,7 @@ class Workers:
     def __init__(self, store: Store, settings: ServiceSettings) -> None:
         self._store = store
         self._settings = settings
-        self._max_memory = settings.max_fit_memory or psutil.virtual_memory().total // 2
+        self._max_memory = settings.fit_bytes
         self._lock = threading.Lock()
         self._closing = False
         # One starts ahead, so that the first task does not wait for its imports.

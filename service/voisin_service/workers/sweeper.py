@@ -1,6 +1,7 @@
-"""The thread of each API process that sweeps spare files, at start and then every hour."""
+"""The thread of each API process that retries failed deletes, and sweeps spare files hourly."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -8,7 +9,8 @@ from voisin_service.errors import StorageUnavailable
 from voisin_service.operations.sweeping import sweep
 from voisin_service.storage import Store
 
-PERIOD_SECONDS = 3600
+RETRY_SECONDS = 10
+SWEEP_SECONDS = 3600
 
 
 @contextmanager
@@ -16,10 +18,14 @@ def sweeping(store: Store) -> Iterator[None]:
     stopped = threading.Event()
 
     def run() -> None:
+        next_sweep = time.monotonic()
         while not stopped.is_set():
-            with suppress(StorageUnavailable):
-                sweep(store)
-            stopped.wait(PERIOD_SECONDS)
+            store.files.retry_deletes()
+            if time.monotonic() >= next_sweep:
+                next_sweep = time.monotonic() + SWEEP_SECONDS
+                with suppress(StorageUnavailable):
+                    sweep(store)
+            stopped.wait(RETRY_SECONDS)
 
     thread = threading.Thread(target=run, name="sweeper", daemon=True)
     thread.start()

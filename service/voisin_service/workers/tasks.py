@@ -5,6 +5,7 @@ import os
 import signal
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from voisin import Refusal, warm_up
 from voisin_service import logs
@@ -26,6 +27,9 @@ def serve(settings: ServiceSettings, pipe: Connection) -> None:
     # Ctrl-C reaches the whole process group, and it is for the service to stop its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(NICENESS)
+    # If jobs together exhaust the memory, Linux then kills one of them and not the API process.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     logs.configure()
     store = Store.of(settings)
     # This budget keeps one model: the one that the next chunk will most likely need.
