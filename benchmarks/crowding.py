@@ -36,7 +36,9 @@ def _loads(api: Api) -> Iterator[Load]:
     kernel = "/v1/models/slow/predict", random_table(30_000, 8)
     yield Load("A kernel on 30,000 rows", 1, *kernel)
     yield Load("Eight of those at once", 8, *kernel)
-    yield Load("50,000 rows of 1,000 classes", 2, "/v1/models/classes/predict", random_table(50_000))
+    yield Load(
+        "50,000 rows of 1,000 classes", 2, "/v1/models/classes/predict", random_table(50_000)
+    )
     yield Load(
         "Explaining 20,000 rows", 2, "/v1/models/houses/explain", WRITERS["CSV"](many[:20_000])
     )

@@ -17,7 +17,7 @@ from pykdtree.kdtree import KDTree
 
 import voisin
 from service.harness import VOISIN, Api, Server, plain_environment, until
-from voisin.reading import Expected, read_table
+from voisin.reading import Expected, read_body
 from voisin_service.routes.tensors import read_request
 
 Rows = Iterator[list[str]]
@@ -70,7 +70,7 @@ def models(api: Api) -> None:
 
 
 def _read(data: bytes, theirs: Any) -> list[str]:
-    ours, peer = (best_time(partial(read, data), 0.5)[0] for read in (read_table, theirs))
+    ours, peer = (best_time(partial(read, data), 0.5)[0] for read in (read_body, theirs))
     return [duration(ours), f"{ours / peer:.1f}×"]
 
 
@@ -116,7 +116,7 @@ def json_forms(api: Api) -> None:
         {"name": name, "shape": [len(frame)], "datatype": datatypes[types[name]], "data": cells}
         for name, cells in frame.to_dict(as_series=False).items()
     ]
-    read = partial(read_table, expected=Expected(types, frozenset(types)))
+    read = partial(read_body, expected=Expected(types, frozenset(types)))
     forms = {
         "Records": (frame.to_dicts(), read),
         "Lists": ({"rows": frame.rows()}, read),

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from voisin.reading import write_table
 from voisin.support.arrays import Floats
+from voisin_service.table_files import write_table
 
 METHODS: dict[str, dict[str, Any]] = {
     "partition": {"kind": "partition"},

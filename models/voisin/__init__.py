@@ -24,7 +24,7 @@ from voisin.fitting.description import Description, Input
 from voisin.fitting.plan import Plan
 from voisin.fitting.queries import RowWarning
 from voisin.fitting.recipe import Method, Recipe
-from voisin.reading.frames import ColumnType, column_type
+from voisin.reading import ColumnType, column_type, read_table
 from voisin.saving import dumps, load, loads, save
 from voisin.support.errors import Refusal
 from voisin.support.settings import Label
@@ -68,6 +68,7 @@ __all__ = [
     "load",
     "loads",
     "plan",
+    "read_table",
     "save",
     "simplex_least_squares",
     "warm_up",

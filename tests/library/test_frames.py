@@ -116,6 +116,14 @@ def test_how_categories_match_and_what_is_pointed_out(copies):
     ]
 
 
+@pytest.mark.parametrize("level", ["17", "17.0"])
+@pytest.mark.parametrize("sent", [17, 17.0, "17", "17.0", "17.00"])
+def test_a_code_matches_however_its_number_is_written(level, sent):
+    model = voisin.KNNRegressor(1).fit({"c": [level, "170", "a"] * 2}, [1, 2, 3] * 2)
+    answer = model.answer({"c": [sent]})
+    assert (answer.predictions.tolist(), answer.warnings) == ([1], [])
+
+
 def test_a_missing_number_takes_the_training_median():
     model = voisin.KNNRegressor(1, scaling="standard").fit([[0], [7], [100]], [1, 2, 3])
     assert model.predict([[np.nan]]) == [2]
@@ -127,7 +135,7 @@ def test_a_missing_number_takes_the_training_median():
         ({"x": [1]}, r"lack the columns \['when'\]"),
         ({"x": [1, "many"], "when": [None, None]}, "'x' has 'many' in row 1"),
         ({"x": [np.inf], "when": [None]}, "'x' has inf in row 0"),
-        ({"x": [1], "when": [3]}, "'when' has 3 in row 0; it must be a datetime"),
+        ({"x": [1], "when": [3]}, "'when' has '3' in row 0, which is not a date; send ISO"),
         ({"x": [], "when": []}, "one length, above 0"),
         (np.zeros((1, 2)), "pass a data frame"),
     ],

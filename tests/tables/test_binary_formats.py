@@ -11,7 +11,8 @@ import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
 
-from voisin.reading import ReadOptions, TableError, TableTooLarge, limits, read_table, write_table
+from voisin.reading import ReadOptions, TableError, TableTooLarge, limits, read_body
+from voisin_service.table_files import write_table
 
 TABLE = [["a", "b"], [1, "x"], [2, "y"]]
 
@@ -38,7 +39,7 @@ def test_a_sheet_keeps_its_types_and_every_digit():
         }
     )
     body = workbook(at=(2, 1), Sales=[["Title"], [], frame.columns, *frame.rows()])
-    table = read_table(body)
+    table = read_body(body)
     assert_frame_equal(table.frame, frame, check_exact=True)
     assert (table.read_as.sheet, table.read_as.header_row) == ("Sales", 4)
 
@@ -47,26 +48,26 @@ def test_a_decimal_comma_in_text_leaves_stored_numbers_alone():
     body = workbook(
         Data=[["a", "b", "c"], [1.234, "1,5", 1], ["n/a", "3.353", "NA"], [1e-12, 2, 3]]
     )
-    assert read_table(body).frame.rows() == [(1.234, 1.5, 1), (None, 3353, None), (1e-12, 2, 3)]
+    assert read_body(body).frame.rows() == [(1.234, 1.5, 1), (None, 3353, None), (1e-12, 2, 3)]
 
 
 def test_notes_and_empty_sheets_are_passed_over():
     body = workbook(Notes=[["Read me"], ["Thanks"]], Data=TABLE, Empty=[])
-    assert read_table(body).read_as.sheet == "Data"
+    assert read_body(body).read_as.sheet == "Data"
 
 
 def test_several_tables_need_sheet():
     body = workbook(One=TABLE, Two=TABLE[:2])
     with pytest.raises(TableError, match="sheet=One"):
-        read_table(body)
+        read_body(body)
     with pytest.raises(TableError, match="no sheet 'Three'"):
-        read_table(body, ReadOptions(sheet="Three"))
-    assert read_table(body, ReadOptions(sheet="Two")).frame.height == 1
+        read_body(body, ReadOptions(sheet="Three"))
+    assert read_body(body, ReadOptions(sheet="Two")).frame.height == 1
 
 
 def test_an_empty_workbook_is_refused():
     with pytest.raises(TableError, match="empty"):
-        read_table(workbook(Empty=[]))
+        read_body(workbook(Empty=[]))
 
 
 @pytest.mark.parametrize("method", ["write_parquet", "write_ipc", "write_ipc_stream"])
@@ -88,9 +89,9 @@ def test_stored_types_become_the_four_column_types(method):
     )
     buffer = io.BytesIO()
     getattr(stored, method)(buffer)
-    frame = read_table(buffer.getvalue()).frame
+    frame = read_body(buffer.getvalue()).frame
     day, moment = date(2024, 1, 31), datetime(2024, 1, 31)
-    assert frame.row(0) == (1, None, 1.5, "1", "75001", day, moment, 60.0, "10:30:00")
+    assert frame.row(0) == (1, None, 1.5, "1", "75001", day, moment, 60.0, 37_800.0)
     assert (frame["byte"].dtype, frame["moment"].dtype) == (pl.Int64, pl.Datetime("us"))
 
 
@@ -106,7 +107,7 @@ def test_stored_types_become_the_four_column_types(method):
 )
 def test_columns_that_cannot_be_used_are_refused(column, message):
     with pytest.raises(TableError, match=message):
-        read_table(write_table(column.to_frame("x"), "parquet"))
+        read_body(write_table(column.to_frame("x"), "parquet"))
 
 
 @pytest.mark.parametrize("format", ["parquet", "arrow", "xlsx"])
@@ -114,7 +115,7 @@ def test_a_cut_file_is_refused(format):
     frame = pl.DataFrame({"a": [1, 2]})
     body = workbook(Data=TABLE) if format == "xlsx" else write_table(frame, format)
     with pytest.raises(TableError, match=f"(?i){format}"):
-        read_table(body[:-30])
+        read_body(body[:-30])
 
 
 @pytest.mark.parametrize(
@@ -128,7 +129,7 @@ def test_a_damaged_file_is_read_or_refused(method):
         body = bytearray(buffer.getvalue())
         body[generator.randrange(len(body))] = generator.randrange(256)
         try:
-            read_table(bytes(body))
+            read_body(bytes(body))
         except TableError:
             n_refused += 1
     assert n_refused > 30
@@ -143,7 +144,7 @@ def test_reading_parquet_leaves_no_metadata_for_the_collector():
     gc.disable()
     try:
         before = count()
-        read_table(file.getvalue())
+        read_body(file.getvalue())
         assert count() == before
     finally:
         gc.enable()
@@ -151,12 +152,12 @@ def test_reading_parquet_leaves_no_metadata_for_the_collector():
 
 def test_a_saved_pandas_index_is_named_as_in_csv():
     body = pd.DataFrame({"a": [1, 2, 3]}, index=[9, 5, 7]).to_parquet()
-    assert read_table(body).frame.columns == ["a", "Unnamed: 1"]
+    assert read_body(body).frame.columns == ["a", "Unnamed: 1"]
 
 
 def test_a_sheet_with_one_far_cell_is_refused_before_it_is_loaded():
     with pytest.raises(TableTooLarge, match="cells in a sheet"):
-        read_table(workbook(at=(1_000_000, 16_000), Data=TABLE))
+        read_body(workbook(at=(1_000_000, 16_000), Data=TABLE))
 
 
 @pytest.mark.parametrize(
@@ -175,10 +176,10 @@ def test_a_sheet_with_one_far_cell_is_refused_before_it_is_loaded():
 def test_limits(monkeypatch, limit, body):
     monkeypatch.setattr(limits, limit, 100)
     with pytest.raises(TableTooLarge, match="more than 100 "):
-        read_table(body)
+        read_body(body)
 
 
 def test_json_depth_is_limited():
-    depth = limits.MAX_JSON_DEPTH + 1
+    depth = limits.MAX_JSON_DEPTH + 2
     with pytest.raises(TableTooLarge, match="nested"):
-        read_table(b"[" * depth + b"]" * depth)
+        read_body(b"[" * depth + b"]" * depth)

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from voisin.reading import ReadOptions, TableError, read_table
+from voisin.reading import ReadOptions, TableError, read_body
 
 CLEAN = "town,area,rooms,sold\nSète,12.5,3,2024-01-31\nLyon,,2,2024-02-03\nNice,7.25,5,\n"
 FRAME = pl.DataFrame(
@@ -50,7 +50,7 @@ SAVED_AS = {
 
 
 def read(text, **options):
-    return read_table(text.encode(), ReadOptions(**options)).frame
+    return read_body(text.encode(), ReadOptions(**options)).frame
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -60,29 +60,29 @@ def test_saved_forms_give_the_clean_frame(form):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_encodings_are_told_from_the_content(encoding):
-    table = read_table(CLEAN.encode(encoding))
+    table = read_body(CLEAN.encode(encoding))
     assert_frame_equal(table.frame, FRAME)
     assert table.read_as.encoding == encoding
 
 
 def test_an_accent_far_into_the_file_is_read():
     text = "town,n\n" + "Lyon,1\n" * 60_000 + "Sète,2\n"
-    assert read_table(text.encode("cp1252")).frame["town"][-1] == "Sète"
+    assert read_body(text.encode("cp1252")).frame["town"][-1] == "Sète"
 
 
 def test_other_encodings_are_given():
-    table = read_table("город,n\nОмск,1\n".encode("cp1251"), ReadOptions(encoding="cp1251"))
+    table = read_body("город,n\nОмск,1\n".encode("cp1251"), ReadOptions(encoding="cp1251"))
     assert table.frame.to_dicts() == [{"город": "Омск", "n": 1}]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "no-such", "hex"])
 def test_a_wrong_encoding_is_refused(encoding):
     with pytest.raises(TableError, match="send the right encoding"):
-        read_table(CLEAN.encode("cp1252"), ReadOptions(encoding=encoding))
+        read_body(CLEAN.encode("cp1252"), ReadOptions(encoding=encoding))
 
 
 def test_read_as_records_the_choices():
-    read_as = read_table(b"Title\na;b\n1,5;31/01/2024\n").read_as
+    read_as = read_body(b"Title\na;b\n1,5;31/01/2024\n").read_as
     assert (read_as.separator, read_as.decimal, read_as.date_order) == (";", ",", "dmy")
     assert (read_as.format, read_as.header_row, read_as.missing) == ("csv", 1, None)
 

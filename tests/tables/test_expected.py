@@ -6,13 +6,14 @@ from datetime import date
 import polars as pl
 import pytest
 
-from voisin.reading import Expected, ReadAs, TableError, conform, read_table, write_table
+from voisin.reading import Expected, ReadAs, TableError, conform, read_body
+from voisin_service.table_files import write_table
 
 MODEL = Expected({"x": "number", "zip": "category"}, frozenset({"x", "zip"}))
 
 
 def rows(body, expected=MODEL):
-    return read_table(body, None, expected).frame.rows()
+    return read_body(body, None, expected).frame.rows()
 
 
 def one_column(type_, **training):
@@ -36,7 +37,7 @@ def test_columns_are_matched_by_name_and_others_ignored(body):
 
 @pytest.mark.parametrize("body", [b'{"rows": [[null, null]]}', b'{"rows": [["NA", ""]]}'])
 def test_missing_values_have_the_type_of_training(body):
-    frame = read_table(body, None, MODEL).frame
+    frame = read_body(body, None, MODEL).frame
     assert frame.rows() == [(None, None)]
     assert frame["x"].dtype.is_numeric()
     assert frame["zip"].dtype == pl.String
@@ -50,11 +51,11 @@ def test_an_empty_column_can_be_any_type(type_):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (b"X,zip\n1,a\n", "lacks the column 'x'.* Rename 'X'"),
+        (b"x,zips\n1,a\n", "lacks the column 'zip'.* Rename 'zips'"),
+        (b"x,Zip,ZIP\n1,a,b\n", "lacks the column 'zip'"),
         (b'[{"x": 1, "zip": "a"}, {"x": 2}]', "Row 1 lacks the column 'zip'"),
         (b'{"rows": [[1, "a"], [2]]}', "Row 1 has 1 values; send 2, in the order 'x', 'zip'"),
         (b'{"rows": [[1, "a"], [true, "a"]]}', "'x' has 'true' in row 1, which is not a number"),
-        (b'{"rows": [[true, "a"]]}', "not a number"),
         (b"x,zip\nabc,a\n", "'x' has 'abc' in row 0"),
         (b"x,zip\ninf,a\n", "infinite"),
         (b"x,zip,x\n1,a,2\n", "2 columns are named 'x'"),
@@ -73,6 +74,19 @@ def test_optional_columns_are_read_if_present():
 
 def test_positional_names_the_cells_of_lists():
     assert rows(b'{"rows": [["a", 1]]}', replace(MODEL, positional=("zip", "x"))) == [(1, "a")]
+
+
+def test_lists_have_all_the_optional_columns_or_none():
+    types = {"x": "number", "shop": "category", "till": "category"}
+    expected = Expected(types, frozenset("x"), optional=("shop", "till"))
+    assert rows(b"[[1, 17.0, 2]]", expected) == [(1, "17", "2")]
+    assert rows(b"[[1], [2]]", expected) == [(1,), (2,)]
+    with pytest.raises(TableError, match="Row 0 has 2 values; send 3"):
+        rows(b"[[1, 17]]", expected)
+    with pytest.raises(TableError, match="Row 1 has 3 values; send 1"):
+        rows(b"[[1], [1, 17, 2]]", expected)
+    labelled = replace(expected, types=types | {"y": "number"}, positional=(*types, "y"))
+    assert read_body(b"[[1, 5]]", None, labelled).frame.to_dicts() == [{"x": 1, "y": 5}]
 
 
 def test_training_holds_only_where_the_batch_is_open():

@@ -9,8 +9,8 @@ from voisin.reading import (
     Expected,
     ReadOptions,
     TableError,
+    read_body,
     read_ready,
-    read_table,
 )
 
 
@@ -27,7 +27,7 @@ from voisin.reading import (
     ],
 )
 def test_every_form_gives_the_same_table(body):
-    assert read_table(body).frame.to_dict(as_series=False) == {"a": [1, 2], "b": ["x", None]}
+    assert read_body(body).frame.to_dict(as_series=False) == {"a": [1, 2], "b": ["x", None]}
 
 
 @pytest.mark.parametrize(
@@ -48,22 +48,22 @@ def test_every_form_gives_the_same_table(body):
     ],
 )
 def test_cells(cells, values):
-    assert read_table(f'{{"columns": {{"x": [{cells}]}}}}'.encode()).frame["x"].to_list() == values
+    assert read_body(f'{{"columns": {{"x": [{cells}]}}}}'.encode()).frame["x"].to_list() == values
 
 
 def test_a_single_line_of_json_lines_is_a_row():
-    assert read_table(b'{"a": 1, "b": 2}\n').frame.rows() == [(1, 2)]
+    assert read_body(b'{"a": 1, "b": 2}\n').frame.rows() == [(1, 2)]
 
 
 def test_references_are_handed_to_the_caller():
-    assert read_table(b'{"dataset": "ds_1"}') == DatasetReference("ds_1")
-    assert read_table(b'{"concat": ["ds_1", "ds_2"]}') == Concat(["ds_1", "ds_2"])
+    assert read_body(b'{"dataset": "ds_1"}') == DatasetReference("ds_1")
+    assert read_body(b'{"concat": ["ds_1", "ds_2"]}') == Concat(["ds_1", "ds_2"])
 
 
 @pytest.mark.parametrize("body", [b'{"dataset": "ds_1"}', b'{"concat": ["ds_1"]}'])
 def test_reading_options_are_not_ignored_for_a_reference(body):
     with pytest.raises(TableError, match="'missing' cannot apply"):
-        read_table(body, ReadOptions(missing=["-999"]))
+        read_body(body, ReadOptions(missing=["-999"]))
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_reading_options_are_not_ignored_for_a_reference(body):
 )
 def test_refusals_name_the_cause(body, message):
     with pytest.raises(TableError, match=message):
-        read_table(body)
+        read_body(body)
 
 
 NUMBERS = Expected({"a": "number", "b": "number"}, frozenset("ab"))
@@ -109,23 +109,18 @@ def test_ready_rows_are_what_the_reader_gives(form, copies):
         "records": [{"b": b, "a": a} for a, b in rows],
     }[form]
     data = json.dumps(body).encode()
-    ready = read_ready(data, NUMBERS)
-    if form == "records" and copies > 1:
-        assert ready is None
-    else:
-        expected = read_table(data, expected=NUMBERS).frame.to_dict(as_series=False)
-        assert {name: list(values) for name, values in ready.items()} == expected
+    expected = read_body(data, expected=NUMBERS).frame.to_dict(as_series=False)
+    assert {name: list(values) for name, values in read_ready(data, NUMBERS).items()} == expected
 
 
-@pytest.mark.parametrize(
-    "odd",
-    [[[1], [2, 3, 4]], [[[1], 2]], [[1, None]], [[True, 2]], [["1", 2]], [1, 2], [[]], [{"a": 1}]],
-)
-def test_a_large_body_with_an_odd_row_is_left_to_the_reader(odd):
-    data = json.dumps({"rows": [[1, 2]] * 2000 + odd}).encode()
-    assert read_ready(data, NUMBERS) is None
+@pytest.mark.parametrize("copies", [1, 2000])
+@pytest.mark.parametrize("odd", [[1], [[1], 2], ["a", 2], 1, [], {"a": 1}])
+def test_an_odd_row_is_named_in_a_body_of_any_size(odd, copies):
+    data = json.dumps({"rows": [[1, 2]] * copies + [odd]}).encode()
+    with pytest.raises(TableError, match=f"(?i)row {copies}"):
+        read_ready(data, NUMBERS)
 
 
 def test_a_name_that_could_not_be_stored_is_refused():
     with pytest.raises(TableError, match="cannot be named"):
-        read_table(b'[{"a\\u0000b": 1}]')
+        read_body(b'[{"a\\u0000b": 1}]')

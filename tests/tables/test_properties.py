@@ -9,7 +9,8 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from voisin.reading import Expected, ReadOptions, TableError, read_table, write_table
+from voisin.reading import Expected, ReadOptions, TableError, read_body
+from voisin_service.table_files import write_table
 
 seeded = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 
@@ -46,7 +47,7 @@ def frames(draw):
 @given(frames(), st.sampled_from(["csv", "parquet", "arrow", "json"]))
 def test_what_is_written_is_read_back(frame, format):
     body = orjson.dumps(frame.to_dicts()) if format == "json" else write_table(frame, format)
-    read = read_table(body).frame
+    read = read_body(body).frame
     assert (read.schema, read.rows()) == (frame.schema, frame.rows())
 
 
@@ -57,13 +58,13 @@ def test_any_dialect_gives_the_same_frame(frame, separator, line_end, quote_all)
     quoting = csv.QUOTE_ALL if quote_all or line_end == "\r" else csv.QUOTE_MINIMAL
     writer = csv.writer(text, delimiter=separator, lineterminator=line_end, quoting=quoting)
     writer.writerows([frame.columns, *frame.rows()])
-    read = read_table(text.getvalue().encode("utf-16"), ReadOptions(decimal=".")).frame
+    read = read_body(text.getvalue().encode("utf-16"), ReadOptions(decimal=".")).frame
     assert (read.schema, read.rows()) == (frame.schema, frame.rows())
 
 
 def read_or_refusal(body, expected=None):
     try:
-        return read_table(body, None, expected).frame
+        return read_body(body, None, expected).frame
     except TableError as error:
         return str(error)
 

@@ -12,19 +12,19 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from voisin.reading import TableError, TableTooLarge, limits, read_table
+from voisin.reading import TableError, TableTooLarge, limits, read_body
 
 SIZE = 200_000_000
 # Reads each file with a limit of a tenth of SIZE, and prints how much its peak memory grew.
 PROBE = f"""
 import pathlib, resource, sys
-from voisin.reading import TableTooLarge, limits, read_table
+from voisin.reading import TableTooLarge, limits, read_body
 limits.MAX_UNPACKED_BYTES = {SIZE // 10}
 peak = lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 before = peak()
 for path in pathlib.Path(sys.argv[1]).iterdir():
     try:
-        read_table(path.read_bytes())
+        read_body(path.read_bytes())
     except TableTooLarge:
         print(path.name, peak() - before)
 """
@@ -94,7 +94,7 @@ def test_a_workbook_whose_part_is_larger_than_it_says_is_refused():
         member = archive.getinfo("xl/more.xml")
         member.file_size, member.CRC = 10, zipfile.crc32(b" " * 10)
     with pytest.raises(TableError, match="not an xlsx workbook that can be read"):
-        read_table(buffer.getvalue())
+        read_body(buffer.getvalue())
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_workbook_whose_part_is_larger_than_it_says_is_refused():
 def test_the_size_that_counts_is_close_to_the_true_one(write, monkeypatch):
     data = write(np.arange(10_000.0))
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 110_000)
-    assert read_table(data).frame.height == 10_000
+    assert read_body(data).frame.height == 10_000
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 79_999)
     with pytest.raises(TableTooLarge):
-        read_table(data)
+        read_body(data)

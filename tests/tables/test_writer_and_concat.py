@@ -4,7 +4,9 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 
-from voisin.reading import TableError, concat_tables, write_table
+from voisin.reading import TableError
+from voisin_service.operations.concat import concat_tables
+from voisin_service.table_files import write_table
 
 
 def cells(frame):

@@ -1,6 +1,6 @@
 """From typed columns to tables, and back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -8,87 +8,91 @@ import numpy as np
 import polars as pl
 
 from voisin.data.table import UNSEEN, Column, Table
-from voisin.reading.frames import ColumnType, Frame, as_series, column_type, level_text
+from voisin.reading import ReadAs, column_type
+from voisin.reading.cells import level_text
+from voisin.reading.frames import Frame, as_frame, as_series, as_type
+from voisin.reading.names import match_names
 from voisin.support.arrays import LARGEST, Floats, Ints
-from voisin.support.errors import CellError, Refusal
+from voisin.support.errors import Refusal
 
 SIZE_RULE = f"infinity and sizes above {LARGEST:g} are refused"
 _MICROSECONDS_A_DAY = 86_400e6
 _FEW_ROWS = 2000  # below this, Python's own loops beat a call to polars
 
 
-def numbers(name: str, values: Any, type: ColumnType = "number") -> Floats:
+def numbers(name: str, values: Any) -> Floats:
+    """A target or weights, as floats: NaN if missing."""
+    return _floats(Column(name), values)
+
+
+def _floats(column: Column, values: Any) -> Floats:
     """Anything but a category, as floats: NaN if missing, and days since 1970 for a date."""
-    is_floats = isinstance(values, np.ndarray) and values.dtype == float
-    if (is_floats or isinstance(values, list)) and type != "datetime":
-        try:
-            return np.asarray(values, np.float64)
-        except (TypeError, ValueError):
-            pass  # the long way names the value
-    series = values if isinstance(values, pl.Series) else as_series(name, values)
-    if series.dtype == pl.Float64 and type != "datetime":
-        return series.to_numpy()
-    found = column_type(series, name)
-    if (found == "datetime") == (type == "datetime") and found != "category":
-        if found == "datetime":
-            return series.dt.epoch("us").cast(pl.Float64).to_numpy() / _MICROSECONDS_A_DAY
-        return series.cast(pl.Float64).to_numpy()
-    may_be_digits = (found, type) == ("category", "number")
-    converted = series if may_be_digits else pl.repeat(None, len(series), eager=True)
-    converted = converted.cast(pl.Float64, strict=False)
-    for row in (converted.is_null() & series.is_not_null()).arg_true()[:1]:
-        raise CellError(name, row, series[row], f"it must be a {type}")
-    return converted.to_numpy()
+    is_floats = isinstance(values, np.ndarray) and values.dtype == float and values.ndim == 1
+    if is_floats and column.type == "number":
+        return values
+    cells = as_type(column.name, values, column.type, column.read_as)
+    if isinstance(cells, list):
+        return np.array(cells, np.float64)
+    if column.type == "datetime":
+        return cells.dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY
+    return np.asarray(cells.to_numpy(), np.float64)
 
 
 def category_codes(column: Column, values: Any) -> tuple[Floats, Ints]:
     """The level of each value, and the rows that have none."""
-    if len(values) < _FEW_ROWS:
-        items = values if isinstance(values, list) else as_series(column.name, values).to_list()
-        texts = {item: level_text(item) for item in set(items)}
-        levels = {item: column.code(text) for item, text in texts.items()}
-        has_missing = None in texts.values()
-        rows = [row for row, item in enumerate(items) if texts[item] is None] if has_missing else []
-        return np.array(list(map(levels.get, items)), np.float64), np.array(rows, np.int64)
-    series = as_series(column.name, values)
-    if series.dtype in (pl.Categorical, pl.Enum, pl.Null):
-        series = series.cast(pl.String)
+    cells = as_type(column.name, values, "category", column.read_as)
+    if len(cells) < _FEW_ROWS:
+        texts = cells if isinstance(cells, list) else cells.to_list()
+        levels = {text: column.code(text) for text in set(texts)}
+        empty = {text for text in levels if level_text(text) is None}
+        rows = [row for row, text in enumerate(texts) if text in empty] if empty else []
+        return np.array(list(map(levels.get, texts)), np.float64), np.array(rows, np.int64)
+    series = pl.Series(cells, dtype=pl.String)
     seen = series.unique()
-    codes = pl.Series([column.code(level_text(value)) for value in seen], dtype=pl.Float64)
-    missing = series.is_null().arg_true().to_numpy().astype(np.int64)
+    codes = pl.Series(list(map(column.code, seen)), dtype=pl.Float64)
+    blank = [text for text in seen.drop_nulls() if level_text(text) is None]
+    missing = series.is_in(blank).fill_null(True).arg_true().to_numpy().astype(np.int64)
     return series.replace_strict(seen, codes).to_numpy(), missing
 
 
-def describe(name: str, values: Any) -> Column:
-    """A training column's type and levels."""
-    series = as_series(name, values)
+def describe(name: str, series: pl.Series, read_as: ReadAs | None = None) -> Column:
+    """A typed training column's type and levels, and how its text was written."""
     type = column_type(series, name)
-    if type != "category":
+    if type == "category":
+        return Column(name, type, tuple(series.cast(pl.String).unique().sort(nulls_last=True)))
+    if read_as is None:
         return Column(name, type)
-    levels = series.cast(pl.String).unique().sort(nulls_last=True)
-    return Column(name, type, tuple(levels))
+    unit = read_as.units.get(name)
+    return Column(name, type, unit=unit, decimal=read_as.decimal, date_order=read_as.date_order)
 
 
 def encode(
     frame: Frame, columns: Sequence[Column], required: Collection[int]
 ) -> tuple[Table, dict[int, Ints]]:
     """The `required` columns as a table, the others being missing; and categories' empty cells."""
-    absent = [columns[j].name for j in required if columns[j].name not in frame]
-    if absent:
+    names = match_names([column.name for column in columns], frame)
+    if absent := [columns[j].name for j in required if columns[j].name not in names]:
         raise Refusal(f"The rows lack the columns {absent[:20]}; a missing value is a null.")
-    given = {j: frame[columns[j].name] for j in required}
-    lengths = {len(values) for values in given.values() or frame.values()}
-    if len(lengths) != 1 or 0 in lengths:
-        raise Refusal(f"The columns must have one length, above 0; got {sorted(lengths)}.")
-    values, missing = np.empty((lengths.pop(), len(columns))), {}
+    given = {j: frame[names[columns[j].name]] for j in required}
+    values, missing = np.empty((_length(given.values() or frame.values()), len(columns))), {}
     for j, column in enumerate(columns):
         if j not in given:
             values[:, j] = UNSEEN if column.type == "category" else np.nan
         elif column.type == "category":
             values[:, j], missing[j] = category_codes(column, given[j])
         else:
-            values[:, j] = numbers(column.name, given[j], column.type)
+            values[:, j] = _floats(column, given[j])
     return Table(tuple(columns), values), missing
+
+
+def _length(columns: Iterable[Any]) -> int:
+    try:
+        lengths = set(map(len, columns))
+    except TypeError as error:
+        raise Refusal('Each column must be a list of values, as in {"x": [1]}.') from error
+    if len(lengths) != 1 or 0 in lengths:
+        raise Refusal(f"The columns must have one length, above 0; got {sorted(lengths)}.")
+    return lengths.pop()
 
 
 def check_sizes(table: Table) -> None:
@@ -97,6 +101,14 @@ def check_sizes(table: Table) -> None:
     for j in np.flatnonzero((low < -LARGEST) | (high > LARGEST))[:1]:
         row = int(np.flatnonzero(np.abs(table.values[:, j]) > LARGEST)[0])
         raise table.cell_error(row, j, SIZE_RULE)
+
+
+def backend_of(X: Any) -> str | None:
+    """The library that `decode` should answer in, to give a member what the user gave."""
+    if as_frame(X) is None:
+        return None
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return str(frame.implementation) if isinstance(frame, nw.DataFrame) else "polars"
 
 
 def decode(table: Table, features: Sequence[int], backend: str | None) -> Any:

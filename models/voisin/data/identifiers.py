@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import polars as pl
 
 from voisin.data.column_warning import ColumnWarning
-from voisin.reading.frames import column_type
+from voisin.reading import column_type
 
 _ROW_NUMBER = r"""| (?i: unnamed:\ \d+ | \.\.\.\d+ | row[\W_]?(names?|number|num|no|id)
                      | __index_level_\d+__ )"""

@@ -10,7 +10,7 @@ from voisin.data import encoding
 from voisin.data.sample import Sample
 from voisin.data.table import Table
 from voisin.data.target import Target
-from voisin.reading import frames
+from voisin.reading import column_type, frames
 from voisin.reading.frames import Frame
 from voisin.support.arrays import LARGEST, Floats, Ints
 from voisin.support.errors import CellError, Refusal, rows_numbered
@@ -82,7 +82,7 @@ class Roles:
         if self.sample_weight is not None and self.sample_weight.n_unique() > 1:
             weights = _finite(self.sample_weight)
             weights = np.maximum(weights / weights.max(), 1e-100)
-        if self.time is not None and frames.column_type(self.time) == "category":
+        if self.time is not None and column_type(self.time) == "category":
             raise CellError(self.time.name, 0, self.time[0], "`time` takes dates or numbers")
         sample = Sample(
             table, y, target, weights, _ranks(self.groups), _ranks(self.time), random_state

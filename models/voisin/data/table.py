@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from voisin.compiled.columns import column_ranges
-from voisin.reading.frames import ColumnType
+from voisin.reading.cells import level_text
+from voisin.reading.options import ColumnType, DateOrder, DecimalMark, ReadAs
 from voisin.support.arrays import Floats, Ints, read_only
 from voisin.support.errors import CellError
 from voisin.support.lazy import lazy
@@ -17,6 +18,7 @@ from voisin.support.threads import each_slice
 
 UNSEEN = -1
 _FORMULA_GUARD = re.compile(r"^'(?=\s*[-+=@])")  # CSV meant for spreadsheets writes -x as '-x
+_SPARE_ZEROS = re.compile(r"^(-?\d+)(?:(\.\d*[1-9])0+|\.0+|,00?)$")  # 17.0 is 17
 _NO_RANGE = np.array([[np.inf], [-np.inf], [0.0]])
 
 
@@ -33,6 +35,15 @@ class Column:
     """A category that names something of which the table has several rows, such as a patient."""
     is_optional: bool = False
     """The textbook methods ignore it, and rows sent to the model may lack it."""
+    unit: str | None = field(default=None, compare=False)
+    decimal: DecimalMark | None = field(default=None, compare=False)
+    date_order: DateOrder | None = field(default=None, compare=False)
+
+    @lazy
+    def read_as(self) -> ReadAs:
+        """How training's numbers or dates were written, if they came as text."""
+        units = {self.name: self.unit} if self.unit else {}
+        return ReadAs(format="arrow", decimal=self.decimal, date_order=self.date_order, units=units)
 
     @lazy
     def _codes(self) -> dict[str | None, int]:
@@ -56,15 +67,18 @@ class Column:
         return replace(self, levels=(*self.levels, *new))
 
     def code(self, text: str | None) -> int:
-        """The level that a value matches: exactly, or else apart from case and outer spaces."""
+        """The level that a value matches: exactly, or but for case, outer spaces and a last .0."""
         code = self._codes.get(text, UNSEEN)
-        if code == UNSEEN and text is not None:
-            return self._loose_codes.get(_loosely(text), UNSEEN)
-        return code
+        if code != UNSEEN or text is None:
+            return code
+        if (level := level_text(text)) != text:
+            return self.code(level)
+        return self._loose_codes.get(_loosely(text), UNSEEN)
 
 
 def _loosely(text: str) -> str:
-    return _FORMULA_GUARD.sub("", text.strip()).strip().casefold()
+    text = _FORMULA_GUARD.sub("", text.strip()).strip().casefold()
+    return _SPARE_ZEROS.sub(r"\1\2", text)
 
 
 @stored("table")

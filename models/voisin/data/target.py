@@ -8,7 +8,8 @@ import polars as pl
 
 from voisin.compiled.sums import last_largest
 from voisin.data.table import UNSEEN, Column
-from voisin.reading.frames import column_type, level_text
+from voisin.reading import column_type
+from voisin.reading.cells import level_text
 from voisin.support.arrays import LARGEST, Array, Floats, Ints
 from voisin.support.errors import Refusal, quote, quote_all
 from voisin.support.lazy import lazy

@@ -80,6 +80,7 @@ class Estimator(BaseEstimator):
         is the order of the rows. Tuning never looks at a row's group or at its future.
         """
         method, frame = self._method(X), frames.as_frame(X)
+        frame = None if frame is None else frames.TypedFrame(frame)
         rows = _check_matrix(X, self) if frame is None else frame
         target = self._check_target(y, _target_name(y, frame or ()))
         roles = Roles.of(frame, target, sample_weight, groups, time)

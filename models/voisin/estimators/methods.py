@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator
 from voisin.aggregation.aggregate import Aggregate
 from voisin.aggregation.members.foreign import Foreign
 from voisin.aggregation.members.member import Member
+from voisin.data.encoding import backend_of
 from voisin.estimators.base import Classifier, Estimator, Regressor
 from voisin.fitting.model import TrainedModel
 from voisin.local.kernel import Kernel
 from voisin.local.knn import KNN
 from voisin.local.partition import Partition
-from voisin.reading import frames
 from voisin.support.arrays import Floats
 from voisin.support.errors import Refusal
 from voisin.support.settings import Label
@@ -122,7 +122,7 @@ class _Aggregate(Estimator):
         method = Aggregate.parse(self._settings() | {"dictionary": None})
         if self.dictionary is None:
             return method
-        members = [_member(entry, frames.backend_of(X)) for entry in self.dictionary]
+        members = [_member(entry, backend_of(X)) for entry in self.dictionary]
         return method.with_members(members)
 
     @property

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from voisin.data.encoding import column_of
+from voisin.data.encoding import require_columns
 from voisin.data.roles import Roles
 from voisin.estimators.base import Estimator
 from voisin.estimators.methods import estimator_of
 from voisin.fitting.plan import Plan, make_plan
 from voisin.fitting.recipe import Recipe
-from voisin.reading.frames import Frame, as_frame
+from voisin.reading.frames import Frame, TypedFrame, as_frame
 from voisin.support.errors import Refusal
 
 
@@ -25,8 +25,9 @@ def plan(
     `models` holds the estimators that the dictionary names, and `validation_frame` the rows of a
     validation of kind `dataset`.
     """
-    columns = _columns(frame)
-    y = column_of(columns, recipe.target)
+    columns = TypedFrame(_columns(frame))
+    require_columns(columns, [recipe.target])
+    y = columns.target(recipe.target, recipe.task)
     roles = Roles.of(columns, y, recipe.sample_weight, recipe.groups, recipe.time)
     for role in ("sample_weight", "groups", "time"):
         if getattr(recipe, role) == recipe.target:

@@ -6,7 +6,7 @@ from voisin.data.column_warning import ColumnWarning
 from voisin.data.predictor import Features
 from voisin.data.sample import Sample
 from voisin.data.target import Task
-from voisin.reading.frames import ColumnType
+from voisin.reading import ColumnType
 from voisin.support.arrays import Ints
 from voisin.support.settings import Label, Result
 from voisin.support.tags import stored

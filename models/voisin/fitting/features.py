@@ -13,7 +13,7 @@ from voisin.data.predictor import Learner
 from voisin.data.roles import Roles
 from voisin.data.table import Column, Table
 from voisin.fitting.recipe import Recipe
-from voisin.reading.frames import Frame
+from voisin.reading.frames import Frame, read_as
 from voisin.support.arrays import Floats, Ints
 from voisin.support.errors import Refusal
 
@@ -103,7 +103,7 @@ class Selection:
             series = {name: self._values(frame, name, rows) for name in names}
             columns = [
                 replace(
-                    encoding.describe(name, values),
+                    encoding.describe(name, values, read_as(frame, name)),
                     is_identifier=name in self.identifiers,
                     is_optional=name in optional,
                 )

@@ -1,31 +1,25 @@
-"""Reads tables as people save them into typed frames, and writes frames back."""
+"""Reads files and data frames, as people have them, into typed columns."""
 
-from .concat import concat_tables
 from .errors import TableError, TableTooLarge
-from .json_cells import CellArray, parse_around_arrays
-from .options import ReadAs, ReadOptions
-from .reader import conform, read_table
-from .ready_json import QUICK_BYTES, read_ready
+from .options import ColumnType, ReadAs, ReadOptions
+from .reader import QUICK_BYTES, conform, read_body, read_ready, read_table
+from .stored_columns import column_type
 from .table import Concat, DatasetReference, Expected, TypedTable
-from .writer import TableFormat, write_frames, write_table
 
 __all__ = [
     "QUICK_BYTES",
-    "CellArray",
+    "ColumnType",
     "Concat",
     "DatasetReference",
     "Expected",
     "ReadAs",
     "ReadOptions",
     "TableError",
-    "TableFormat",
     "TableTooLarge",
     "TypedTable",
-    "concat_tables",
+    "column_type",
     "conform",
-    "parse_around_arrays",
+    "read_body",
     "read_ready",
     "read_table",
-    "write_frames",
-    "write_table",
 ]

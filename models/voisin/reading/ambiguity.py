@@ -1,6 +1,7 @@
 """Settles the decimal mark and the date order of columns that could be read in two ways."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from .errors import TableError, first_cell
 from .options import ReadAs
@@ -17,16 +18,19 @@ def shown_values(columns: Sequence[Readings], setting: Setting) -> set[str]:
     }
 
 
-def settle(column: Readings, shown: set[str], source: ReadAs, training: ReadAs | None) -> str:
+def settle(
+    column: Readings, shown: Mapping[Setting, set[str]], source: ReadAs, training: ReadAs | None
+) -> Readings:
     """Choose a reading by the column itself, the other columns, training, or the format."""
-    if len(column.by_value) == 1:
-        return next(iter(column.by_value))
+    if column.setting is None or len(column.by_value) == 1:
+        return column
+    candidates = shown.get(column.setting, set())
     if column.setting == "decimal":
-        candidates = _decimal_marks(column, shown, source, training)
-    else:
-        candidates = shown or ({training.date_order} if training and training.date_order else set())
+        candidates = _decimal_marks(column, candidates, source, training)
+    elif not candidates and training and training.date_order:
+        candidates = {training.date_order}
     if len(candidates) == 1 and (value := next(iter(candidates))) in column.by_value:
-        return value
+        return replace(column, by_value={value: column.by_value[value]})
     raise _refusal(column)
 
 
@@ -42,7 +46,7 @@ def _decimal_marks(
         return {"."} if "." in shown else shown | {"."}
     if shown or trained:
         return shown or {str(trained)}
-    is_for_programs = source.format != "xlsx" and source.separator is None
+    is_for_programs = source.sheet is None and source.separator is None
     return {"."} if source.separator == "," or (is_for_programs and has_points) else set()
 
 

@@ -1,6 +1,8 @@
 """What single cells of text mean: padding, missing values, and true or false."""
 
+import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
@@ -39,6 +41,17 @@ def clean(text: pl.Series, markers: Sequence[str], is_padded: bool) -> pl.Series
     trimmed = trim(text)
     text = null_where(trimmed if is_padded else text, trimmed.is_in(["", *markers]))
     return text.str.normalize("NFC")  # macOS stores an accent as a character of its own
+
+
+def level_text(value: Any) -> str | None:
+    """One value as a category's level, so that 17, 17.0 and "17" are the same; None if missing."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value) if value.strip(_PADDING) else None
+    if value is None or type(value).__name__ == "NAType" or value != value:
+        return None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def without_marked_numbers(column: pl.Series, markers: Sequence[str]) -> pl.Series:

@@ -3,37 +3,42 @@
 pyarrow decodes them, because a damaged file can make polars abort the whole process.
 """
 
+import re
 import struct
+from functools import partial
+from itertools import accumulate
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from . import limits, unpacked
+from .arrow_columns import from_arrow
 from .errors import POLARS_ERRORS, TableError, first_line
-from .names import clean_name, select_names
+from .names import clean_names, select_names
 from .options import Format, ReadAs
+from .stored_columns import as_category
 from .table import Expected, RawTable
 
-PARQUET_START = b"PAR1\x15"
-ARROW_FILE_START = b"ARROW1\0\0"
-ARROW_STREAM_START = b"\xff\xff\xff\xff"
+# The first name of a CSV file may start with the same letters.
+COLUMNAR_START = re.compile(rb"PAR1\x15|ARROW1\0|\xff{4}|(PAR1|ARROW1)(?![^\0]*?[\r\n])")
 _DAMAGE = (
     *POLARS_ERRORS,
     pa.ArrowException,
     OSError,
     EOFError,
     ValueError,
-    IndexError,
+    LookupError,
+    TypeError,
     struct.error,
 )
 
 
 def read_columnar(data: bytes, expected: Expected | None) -> RawTable:
-    format: Format = "parquet" if data.startswith(PARQUET_START) else "arrow"
+    format: Format = "parquet" if data.startswith(b"PAR1") else "arrow"
     try:
-        table = _read_parquet(data) if format == "parquet" else _read_arrow(data)
-        columns = _columns(table, expected)
+        table, schema = _read_parquet(data) if format == "parquet" else _read_arrow(data)
+        columns = _columns(table, schema, expected)
     except TableError:
         raise
     except _DAMAGE as error:
@@ -44,21 +49,32 @@ def read_columnar(data: bytes, expected: Expected | None) -> RawTable:
     return RawTable(columns, ReadAs(format=format))
 
 
-def _read_parquet(data: bytes) -> pa.Table:
+def _read_parquet(data: bytes) -> tuple[pa.Table, pa.Schema]:
+    """The table, and the types that the file declares for it."""
     metadata = pq.read_metadata(pa.BufferReader(data))
     groups = [metadata.row_group(position) for position in range(metadata.num_row_groups)]
     limits.check_shape(sum(group.num_rows for group in groups), metadata.num_columns)
-    limits.check_unpacked(unpacked.parquet_size(data, metadata))
-    schema = pq.ParquetSchema(metadata)  # `metadata.schema` makes a cycle, which is freed late
+    size, largest_page = unpacked.parquet_sizes(data, metadata)
+    limits.check_unpacked(size)
+    # Spark's timestamps reach the year 9999, which nanoseconds do not.
+    open_ = partial(pq.ParquetFile, pa.BufferReader(data), coerce_int96_timestamp_unit="us")
+    chunks = [group.column(at) for group in groups for at in range(metadata.num_columns)]
+    text = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"}
+    delta = text & {chunk.path_in_schema for chunk in chunks if "DELTA" in str(chunk.encodings)}
     # As a dictionary, a long text that every row repeats takes no more room than in the file.
-    text = [column.path for column in schema if column.physical_type == "BYTE_ARRAY"]
-    table = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=text).read()
+    # Delta-encoded text cannot be read so, and is measured first, a few rows at a time.
+    file = open_(metadata=metadata, read_dictionary=list(text - delta))
+    few_rows = min(1 + limits.MAX_UNPACKED_BYTES // (1 + largest_page), 1 << 16)
+    batches = file.iter_batches(few_rows, columns=list(delta)) if delta else ()
+    for size in accumulate(batch.nbytes for batch in batches):
+        limits.check_unpacked(size)
+    table = file.read()
     table.validate(full=True)
-    return table
+    return table, open_(metadata=metadata).schema_arrow
 
 
-def _read_arrow(data: bytes) -> pa.Table:
-    if data.startswith(ARROW_FILE_START):
+def _read_arrow(data: bytes) -> tuple[pa.Table, pa.Schema]:
+    if data.startswith(b"ARROW1"):
         reader = pa.ipc.open_file(data)
         limits.check_unpacked(unpacked.arrow_file_size(data))
         stream = map(reader.get_batch, range(reader.num_record_batches))
@@ -71,35 +87,23 @@ def _read_arrow(data: bytes) -> pa.Table:
         limits.check_shape(n_rows, batch.num_columns)
         batch.validate(full=True)
         batches.append(batch)
-    return pa.Table.from_batches(batches, reader.schema)
+    return pa.Table.from_batches(batches, reader.schema), reader.schema
 
 
-def _columns(table: pa.Table, expected: Expected | None) -> list[pl.Series]:
+def _columns(table: pa.Table, schema: pa.Schema, expected: Expected | None) -> list[pl.Series]:
     # pandas stores an index with no name under this one; in CSV it leaves the header empty.
-    headers = ["" if name.startswith("__index_level_") else name for name in table.column_names]
-    names = [clean_name(name, position) for position, name in enumerate(headers)]
-    positions = select_names(names, expected)
-    columns = [_series(name, table.column(position)) for name, position in positions.items()]
-    # Repeated text is stored once, so it is small only until something works on every cell.
-    lengths = (column.str.len_bytes() for column in columns if column.dtype == pl.String)
-    limits.check_unpacked(sum(int(length.cast(pl.Int64).sum()) for length in lengths))
+    names = clean_names("" if name.startswith("__index_level_") else name for name in schema.names)
+    # Parquet keeps a category of numbers only in pandas' own notes.
+    notes = (schema.pandas_metadata or {}).get("columns", [])
+    categories = {note["name"] for note in notes if note["pandas_type"] == "categorical"}
+    columns, size = [], 0
+    for name, position in select_names(names, expected).items():
+        field = schema.field(position)
+        column = from_arrow(name, table.column(position), field.metadata)
+        if column.dtype == pl.String:
+            # Repeated text is stored once, so it is small only until something works on every cell.
+            size += int(column.str.len_bytes().cast(pl.Int64).sum())
+            limits.check_unpacked(size)
+        is_category = pa.types.is_dictionary(field.type) or field.name in categories
+        columns.append(as_category(column) if is_category else column)
     return columns
-
-
-def _series(name: str, column: pa.ChunkedArray) -> pl.Series:
-    return pl.concat(list(map(_from_arrow, column.chunks)) or [pl.Series()]).alias(name)
-
-
-def _from_arrow(array: pa.Array) -> pl.Series:
-    if pa.types.is_dictionary(array.type):
-        if pa.types.is_nested(array.type.value_type):
-            raise ValueError("a dictionary holds lists or records")  # each row would get a copy
-        # polars would put these values among the categories that the whole process shares.
-        return _from_arrow(array.dictionary).gather(pl.Series(array.indices))
-    values = pl.Series(array)
-    if values.dtype in (pl.String, pl.Binary) and values.has_nulls():
-        # Arrow does not check what a null text cell points to, and polars would follow it.
-        present = values.is_not_null()
-        positions = (present.cum_sum().cast(pl.Int64) - 1).set(~present, None)
-        return values.drop_nulls().gather(positions)
-    return values

@@ -1,43 +1,67 @@
-"""Types every column of a table, whatever format it came in."""
+"""Types every column of a table, whatever file or data frame it came from."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
-from voisin.reading.frames import ColumnType, column_type
 from voisin.support.errors import quote_all
+from voisin.support.threads import each
 
-from . import cells
+from . import cells, limits, units
 from .ambiguity import settle, shown_values
-from .dates import iso_dates
+from .clock import SECONDS
 from .errors import TableError
+from .names import select_names
 from .numbers import check_finite
-from .options import ReadAs, ReadOptions
-from .stored_columns import as_text, copy_as_written, simplify
+from .options import ColumnType, ReadAs, ReadOptions
+from .spellings import as_written, spellings_of
+from .stored_columns import as_category, as_text, column_type, copy_as_written, simplify
 from .table import Expected, RawTable, TypedTable
-from .text_columns import Readings, Setting, read_plain, read_text
-from .threads import each_column
+from .text_columns import SETTINGS, Readings, read_plain, read_text
 
-_SETTINGS: tuple[Setting, ...] = ("decimal", "date_order")
+_CELLS_WORTH_THREADS = 400_000
+_WHOLE = r"^[-+]?[0-9]+$"
 
 
-def type_table(
-    raw: RawTable, columns: list[pl.Series], options: ReadOptions, expected: Expected | None
-) -> TypedTable:
-    """Type the chosen `columns` of a raw table."""
+def type_table(raw: RawTable, options: ReadOptions, expected: Expected | None) -> TypedTable:
+    """Type the columns that are `expected`, or all of them."""
+    columns = _select(raw, expected)
     training = expected.read_as if expected else None
     markers = options.missing_markers()
     if markers is None and training is not None:
         markers = training.missing
-    # The usual request to predict: JSON whose values have training's types already.
-    if len(raw.typed) == len(columns) and markers is None:
-        return TypedTable(pl.DataFrame(columns), raw.read_as)
-    types = dict(expected.types) if expected else _asked_types(columns, options)
-    typist = _Typist(raw, options, types, markers or [], keeps_others=expected is not None)
-    results = each_column(typist.read, columns, len(columns[0]))
-    typed, settings = _settle_all(results, options, raw.read_as, training)
-    frame = pl.DataFrame(list(map(typist.without_marked_numbers, typed)))
-    return TypedTable(frame, raw.read_as.model_copy(update={**settings, "missing": markers}))
+    types = dict(expected.types) if expected else _asked_types(raw.columns, options)
+    typist = _Typist(raw, options, types, markers or [], expected)
+    is_large = len(columns) * len(raw.columns[0]) >= _CELLS_WORTH_THREADS
+    results = list((each if is_large else map)(lambda named: typist.read(*named), columns))
+    shown = {setting: shown_values(results, setting) for setting in SETTINGS}
+    settled = [settle(result, shown, raw.read_as, training) for result in results]
+    frame = pl.DataFrame([typist.without_marked_numbers(result.values) for result in settled])
+    notes = _notes(settled, options, keeps_spellings=expected is None)
+    return TypedTable(frame, raw.read_as.model_copy(update={**notes, "missing": markers}))
+
+
+def keep_categories(frame: pl.DataFrame) -> pl.DataFrame:
+    """Mark each category whose text would pass for another type, were it typed again."""
+    typist = _Typist(RawTable([], ReadAs(format="arrow")), ReadOptions(), {}, [], None)
+    return pl.DataFrame(
+        as_category(column)
+        if column.dtype == pl.String and typist.read(column.name, column).values.dtype != pl.String
+        else column
+        for column in frame
+    )
+
+
+def _select(raw: RawTable, expected: Expected | None) -> list[tuple[str, pl.Series]]:
+    if not raw.columns or raw.columns[0].is_empty():
+        raise TableError("The table has no rows; send at least one, with the names of its columns.")
+    positions = select_names([column.name for column in raw.columns], expected)
+    if not positions:
+        raise TableError("The table has none of the model's columns; send at least one of them.")
+    limits.check_shape(len(raw.columns[0]), len(positions))
+    return [(name, raw.columns[position]) for name, position in positions.items()]
 
 
 def _asked_types(columns: list[pl.Series], options: ReadOptions) -> dict[str, ColumnType]:
@@ -47,27 +71,20 @@ def _asked_types(columns: list[pl.Series], options: ReadOptions) -> dict[str, Co
     return types
 
 
-def _settle_all(
-    results: list[pl.Series | Readings],
-    options: ReadOptions,
-    source: ReadAs,
-    training: ReadAs | None,
-) -> tuple[list[pl.Series], dict[str, str | None]]:
-    """Choose one reading of each column, and give the settings that all of them share."""
-    readings = [result for result in results if isinstance(result, Readings)]
-    shown = {setting: shown_values(readings, setting) for setting in _SETTINGS}
-    used: dict[Setting, set[str]] = {setting: set() for setting in _SETTINGS}
-    columns = []
-    for result in results:
-        if isinstance(result, Readings):
-            value = settle(result, shown[result.setting], source, training)
-            used[result.setting].add(value)
-            result = result.by_value[value]
-        columns.append(result)
-    return columns, {
-        setting: values.pop() if len(values) == 1 else getattr(options, setting)
-        for setting, values in used.items()
+def _notes(columns: list[Readings], options: ReadOptions, keeps_spellings: bool) -> dict[str, Any]:
+    """What `read_as` keeps: the settings that all the columns share, and their own notations."""
+    notes: dict[str, Any] = {}
+    for setting in SETTINGS:
+        values = shown_values(columns, setting)
+        notes[setting] = values.pop() if len(values) == 1 else getattr(options, setting)
+    notes["units"] = {column.text.name: column.unit for column in columns if column.unit}
+    notes["spellings"] = {
+        column.text.name: spellings
+        for column in columns
+        if keeps_spellings and column.may_be_labels
+        if (spellings := spellings_of(column.values, column.text))
     }
+    return notes
 
 
 @dataclass
@@ -76,44 +93,60 @@ class _Typist:
     options: ReadOptions
     types: dict[str, ColumnType]
     markers: list[str]
-    keeps_others: bool
-    """Whether a column with no given type is copied as written, where it would be inferred."""
+    expected: Expected | None
+    """With it, a column that has no given type is copied as written, and not inferred."""
 
-    def read(self, column: pl.Series) -> pl.Series | Readings:
-        wanted = self.types.get(column.name)
-        if column.name in self.raw.typed and not self.markers:
-            return column
-        if wanted is None and self.keeps_others:
-            return copy_as_written(column, is_csv=self.raw.read_as.format == "csv")
+    def read(self, name: str, column: pl.Series) -> Readings:
+        """Read a column under the model's name for it."""
+        wanted, stored = self.types.get(name), self.raw.stored_numbers.get(column.name)
+        unit = SECONDS if isinstance(column.dtype, pl.Duration) else None
+        if earlier := self.raw.earlier:
+            unit = earlier.units.get(column.name)
+            column = as_written(column, earlier) if wanted == "category" else column
+        column = column if column.name == name else column.alias(name)
+        if wanted is None and self.expected:
+            return Readings.of(copy_as_written(column, is_csv=self.raw.read_as.format == "csv"))
+        if wanted is None and isinstance(column.dtype, pl.Categorical | pl.Enum):
+            wanted = "category"
         column = simplify(column)
-        if column.dtype == pl.String:
-            return self._read_text(column, wanted)
-        if wanted in (None, column_type(column)):
+        if wanted == "number" and isinstance(column.dtype, pl.Boolean):
+            column = column.cast(pl.Int64)
+        if isinstance(column.dtype, pl.String) or wanted not in (None, column_type(column)):
+            readings = self._read_text(as_text(column), wanted, stored)
+        else:
             check_finite(column, column)
-            return column
-        return self._read_text(as_text(column), wanted)
+            readings = Readings.of(column, unit)
+        if readings.unit and self.expected:
+            units.check_as_trained(readings.text, readings.unit, self.expected.unit(name))
+        return readings
 
     def without_marked_numbers(self, column: pl.Series) -> pl.Series:
         """Let `missing=-999` match by value, however the number was written or stored."""
-        if not self.markers or (self.keeps_others and column.name not in self.types):
+        if not self.markers or (self.expected and column.name not in self.types):
             return column
         return cells.without_marked_numbers(column, self.markers)
 
-    def _read_text(self, text: pl.Series, wanted: ColumnType | None) -> pl.Series | Readings:
-        format = self.raw.read_as.format
-        stored = self.raw.stored_numbers.get(text.name)
-        if wanted is None and format in ("parquet", "arrow"):
-            return self._read_declared_text(text)
-        is_simple = stored is None and not self.markers and text.count() > 0
-        if is_simple and (plain := read_plain(text, wanted, self.options)) is not None:
+    def _read_text(
+        self, text: pl.Series, wanted: ColumnType | None, stored: pl.Series | None
+    ) -> Readings:
+        is_declared = wanted is None and self.raw.read_as.format in ("parquet", "arrow")
+        is_simple = stored is None and not (self.markers or is_declared) and text.count() > 0
+        if is_simple and (plain := read_plain(text, wanted, self.options)):
             return plain
         # Only in a grid of cells are outer spaces padding; elsewhere they were written on purpose.
-        text = cells.clean(text, self.markers, is_padded=format in ("csv", "xlsx"))
+        text = cells.clean(text, self.markers, is_padded=self.raw.is_grid)
+        if is_declared:
+            return self._read_declared_text(text) or Readings.of(text)
         typed = None if wanted == "category" else read_text(text, wanted, self.options, stored)
-        return text if typed is None else typed
+        return typed or Readings.of(text)
 
-    def _read_declared_text(self, text: pl.Series) -> pl.Series:
-        """Text that a format declares stays text, but for ISO dates, which pandas leaves so."""
-        text = cells.clean(text, self.markers, is_padded=False)
-        dates = iso_dates(text)
-        return text if dates is None else dates
+    def _read_declared_text(self, text: pl.Series) -> Readings | None:
+        """Text that is stored as such has another type only where its own cells leave no doubt.
+
+        pandas leaves dates as text, and numbers too if one cell is odd. Digits alone are codes.
+        """
+        with suppress(TableError):
+            readings = read_text(text, None, self.options, None)
+            if readings and not readings.text.str.contains(_WHOLE).all():
+                return replace(settle(readings, {}, self.raw.read_as, None), may_be_labels=True)
+        return None

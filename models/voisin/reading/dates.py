@@ -1,10 +1,11 @@
 """Reads columns of dates and times, as programs and people write them."""
 
-import re
-from datetime import date
+from contextlib import suppress
 
 import polars as pl
 import pyarrow as pa
+
+from .arrow_columns import from_arrow
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -14,43 +15,60 @@ _MONTH_NUMBERS = {
 }
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
 _FIELD = r"[0-9]{1,4}|[a-z]{3,9}"
-_PARTS = (
-    rf"^{_WEEKDAY}(?<a>{_FIELD})(?:st|nd|rd|th)?(?<gap>[-/.]|\.? +)"
+FULL_DATE = (
+    rf"(?i)^{_WEEKDAY}(?<a>{_FIELD})(?:st|nd|rd|th)?(?<gap>[-/.]|\.? +)"
     rf"(?<b>{_FIELD})(?:st|nd|rd|th)?(?:[-/.]|[.,]? +)(?<c>[0-9]{{1,4}})"
     r"(?:(?:t|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})"
     r"(?::(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]{1,9}))?)? *(?<half>am|pm)?"
     r" *(?:z|utc|gmt)?(?<offset>[-+][0-9]{2}(?::?[0-9]{2})?)?)?$"
 )
-_ISO = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:]{8}(?:\.[0-9]+)?(Z|[-+][0-9:]{2,5})?)?$"
+_YEAR = "(?:1[6-9]|2[01])[0-9]{2}"
+SHORT_DATE = (
+    rf"(?i)^(?:{_YEAR}(?:[-/][0-9]{{2}}|-[0-9]{{3}}|[- ]?Q[1-4]|-?W[0-9]{{2}}(?:-?[1-7])?"
+    rf"|[0-9]{{4}}T[0-9].*|-[0-9]{{2}}-[0-9]{{2}}T[0-9]{{2}}Z?)|[a-z]{{3,9}}[- ]{_YEAR})$"
+)
+_COMPLETIONS = {
+    r"^(\d{4})[-/](\d\d)$": "$1-$2-01",
+    r"^([A-Z]+)[- ](\d{4})$": "1 $1 $2",
+    **{rf"^(\d{{4}})[- ]?Q{q}$": f"$1-{3 * q - 2}-01" for q in (1, 2, 3, 4)},
+    r"^(\d{4})-?W(\d\d)$": "$1-W$2-1",
+    r"^(\d{4})W(\d\d)(\d)$": "$1-W$2-$3",
+    r"^(\d{4})(\d\d)(\d\d)T": "$1-$2-${3}T",
+    r"T(\d\d)(\d\d)(\d\d)": "T$1:$2:$3",
+    r"T(\d\d)(\d\d)": "T$1:$2",
+    r"T(\d\d)(Z?)$": "T$1:00$2",
+}
 
 
 def iso_dates(text: pl.Series) -> pl.Series | None:
     """Read a column that is wholly in one ISO form, or return None."""
-    first = (text.drop_nulls() if text.has_nulls() else text).head(1).to_list()
-    match = re.match(_ISO, first[0]) if first else None
-    if match and len(match[0]) == 10:
-        return _iso_days(text)
-    if match is None or not text.str.contains(_ISO).all():
-        return None
-    form = f"%Y-%m-%d{match[0][10]}%H:%M:%S%.f{'%#z' if match[1] else ''}"
-    dates = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    dates = dates.to_physical().cast(pl.Datetime("us"))
-    return dates if dates.null_count() == text.null_count() else None
+    for type_ in (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            text.head(20).to_arrow().cast(type_)  # turns most other columns away
+            dates = from_arrow(text.name, text.to_arrow().cast(type_))
+            return dates if dates.dt.year().is_between(1, 9999).all() else None
+    return None
 
 
-def _iso_days(text: pl.Series) -> pl.Series | None:
-    """pyarrow takes this one form only, where polars would need each cell matched first."""
-    try:
-        days = pl.Series(text.name, text.to_arrow().cast(pa.date32()))
-    except pa.ArrowInvalid:
-        return None
-    return days if (days >= date(1000, 1, 1)).all() else None
+def complete_dates(text: pl.Series, asked: bool) -> pl.Series:
+    """Spell out a month, a quarter, a week and ISO 8601's other short forms, as their first day."""
+    if asked:  # elsewhere, 20240131 is a number
+        text = text.str.replace(r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$", "$1-$2-$3")
+    if not text.str.contains(SHORT_DATE).any() or (not asked and _are_seasons(text)):
+        return text
+    cells = text.str.to_uppercase()
+    for pattern, replacement in _COMPLETIONS.items():
+        cells = cells.str.replace(pattern, replacement)
+    for pattern, form in ((r"^\d{4}-W", "%G-W%V-%u"), (r"^\d{4}-\d{3}$", "%Y-%j")):
+        days = cells.str.to_date(form, strict=False).cast(pl.String)
+        cells = days.zip_with(cells.str.contains(pattern) & days.is_not_null(), cells)
+    return cells
 
 
-def complete_dates(text: pl.Series) -> pl.Series:
-    """Spell out 20240131 and 2024-01, which are dates only in a column known to hold dates."""
-    text = text.str.replace(r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$", "$1-$2-$3")
-    return text.str.replace(r"^([12][0-9]{3})[-/]([01][0-9])$", "$1-$2-01")
+def _are_seasons(text: pl.Series) -> bool:
+    """Whether these are such as 2010-11 and 2011-12, which each span two years."""
+    year, end = (text.str.slice(at, 2).cast(pl.Int32, strict=False) for at in (2, 5))
+    return end.drop_nulls().n_unique() > 1 and (end - year == 1).all()
 
 
 class WrittenDates:
@@ -59,7 +77,7 @@ class WrittenDates:
     def __init__(self, text: pl.Series) -> None:
         self._name = text.name
         cells = text.str.normalize("NFKC").str.to_lowercase()
-        self._parts = cells.str.extract_groups(_PARTS).struct.unnest()
+        self._parts = cells.str.extract_groups(FULL_DATE).struct.unnest()
 
     def orders(self) -> list[str]:
         """Give the orders that these spellings are used with, which is none if they spell it."""

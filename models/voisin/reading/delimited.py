@@ -6,17 +6,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from voisin.support.errors import quote
 
 from . import layout, limits
-from .counting import count_bytes, count_in_cells
 from .errors import POLARS_ERRORS, TableError
+from .names import clean_names
 from .options import ReadAs, ReadOptions
 from .separator import NO_SEPARATOR, check_not_spaced, find_separator, head_rows, split_lines
 from .table import Expected, RawTable
 
+_TAIL_BYTES = 1 << 14
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 
 
@@ -27,17 +29,22 @@ def read_delimited(
     if separator == NO_SEPARATOR and expected is None:
         check_not_spaced(data)
     head = head_rows(data, separator)
-    header_row = layout.find_header(head, options.header_row)
-    header = _full_header(head[header_row], head[header_row + 1 :], separator, data)
+    start, header = layout.find_header(head, options, expected)
+    header = _full_header(header, head[start:], separator, data)
     limits.check_shape(0, len(header))
-    body = _split(data, separator, head[: header_row + 1], header)
-    names = layout.name_columns(header, body)
-    columns = [body.to_series(position).alias(name) for position, name in names.items()]
+    if len(header) > 1:
+        data = _without_footer(data, separator)
+    body = _split(data, separator, head[:start], header)
+    columns = [
+        cells.alias(name)
+        for name, title, cells in zip(clean_names(header), header, body, strict=True)
+        if title.strip() or not _is_blank(cells).all()
+    ]
     read_as = ReadAs(
         format="csv",
         encoding=encoding,
         separator=separator if len(header) > 1 else None,
-        header_row=header_row,
+        header_row="none" if options.header_row == "none" else start - 1,
     )
     return RawTable(columns, read_as)
 
@@ -55,6 +62,18 @@ def _full_header(
     return ["", *header] if has_row_names and is_from_r else list(header)
 
 
+def _without_footer(data: bytes, separator: str) -> bytes:
+    lines = data[-_TAIL_BYTES:].splitlines(keepends=True)[-layout.HEAD_ROWS :]
+    texts = [line.decode(errors="replace").rstrip("\r\n") for line in lines]
+    # A note is prose, where a space follows each comma, unless the rows are written so too.
+    if sum(f"{separator} " in text for text in texts) < len(texts) / 2:
+        texts = [text.replace(f"{separator} ", " ") for text in texts]
+    rows = [next(csv.reader([text], delimiter=separator)) for text in texts]
+    footer = b"".join(lines[len(lines) - layout.count_footer(rows) :])
+    is_in_a_cell = footer.count(b'"') % 2
+    return data if is_in_a_cell or not footer.strip() else data[: -len(footer)]
+
+
 def _split(data: bytes, separator: str, top: layout.Rows, header: list[str]) -> pl.DataFrame:
     """Give the rows below `top` as text, one column for each cell of the header."""
     body = _split_regular(data, separator, top, len(header))
@@ -62,23 +81,40 @@ def _split(data: bytes, separator: str, top: layout.Rows, header: list[str]) -> 
         body = _split_irregular(data, separator, len(top), header)
     limits.check_shape(*body.shape)
     if body.width > 1:
-        return layout.without_rows(body, layout.blank_rows(body))
+        return _without_blank_rows(body)
     # In a single column, an empty line between values is the only way to write a missing one.
     written = body.to_series().is_not_null().arg_true()
     return body.head(written[-1] + 1 if len(written) else 0)
+
+
+def _is_blank(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().fill_null("") == ""
+
+
+def _without_blank_rows(body: pl.DataFrame) -> pl.DataFrame:
+    first = body.to_series(0)
+    starts_visibly = (first >= "!") & (first < "\x7f")  # quicker to tell than blankness
+    rows = (~starts_visibly.fill_null(False)).arg_true()
+    for column in body.iter_columns():
+        if rows.is_empty():
+            return body
+        rows = rows.filter(_is_blank(column.gather(rows)))
+    return body.filter(pl.repeat(True, body.height, eager=True).scatter(rows, False))
 
 
 def _split_regular(
     data: bytes, separator: str, top: layout.Rows, width: int
 ) -> pl.DataFrame | None:
     """Split at polars' speed, or return None if the text has something that it would misread."""
-    has_padded_quotes = b'"' in data and count_bytes(data, f'{separator} "') > 0
+    has_padded_quotes = b'"' in data and f'{separator} "'.encode() in data
     if separator == " " or has_padded_quotes or _LONE_RETURN.search(data, 0, 1 << 20):
         return None
     start = _end_of_lines(data, sum(1 + "".join(row).count("\n") for row in top))
+    if start == len(data):
+        return None
     # Short lines are padded to the full width, so a small file could ask for any amount of memory.
     if len(data) * width > limits.MAX_ROWS:
-        limits.check_shape(count_bytes(data, "\n", start), width)
+        limits.check_shape(_count(data, "\n", start), width)
     with suppress(*POLARS_ERRORS):
         body = pl.read_csv(
             data,
@@ -93,6 +129,11 @@ def _split_regular(
     return None
 
 
+def _count(data: bytes, character: str, start: int) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8, offset=start) == ord(character)))
+
+
 def _end_of_lines(data: bytes, n_lines: int) -> int:
     end = 0
     for _ in range(n_lines):
@@ -104,9 +145,9 @@ def _may_have_short_rows(body: pl.DataFrame, data: bytes, start: int, separator:
     """polars fills a short row with nulls; counting the separators shows whether it did."""
     if body.width == 1 or not body.to_series(-1).has_nulls():
         return False
-    n_separators = count_bytes(data, separator, start)
+    n_separators = _count(data, separator, start)
     if b'"' in data:
-        n_separators -= count_in_cells(body, separator)
+        n_separators -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in body)
     tail = data[-4096:]
     n_empty_lines = max(tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1, 0)
     return n_separators != (body.width - 1) * (body.height - n_empty_lines)

@@ -1,113 +1,133 @@
-"""Any library's data frame, or a mapping of columns, as typed polars columns."""
+"""Any library's data frame, or a mapping of columns, typed as the same table would be in a file."""
 
-import math
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from voisin.support.errors import Refusal
+from .arrow_columns import from_arrow
+from .columns import type_table
+from .errors import TableError
+from .options import ColumnType, ReadAs, ReadOptions
+from .python_values import from_values, is_ready
+from .spellings import has_written_classes
+from .stored_columns import as_category, as_text, column_type, simplify
+from .table import Expected, RawTable
 
-ColumnType = Literal["number", "boolean", "category", "datetime"]
-Frame = Mapping[str, Any]  # columns by name: polars Series, lists or arrays
+Frame = Mapping[str, Any]  # columns by name: lists, arrays, or any library's series
+
+_STORED = ReadAs(format="arrow")
 
 
-class _Columns(Mapping[str, pl.Series]):
-    """Any library's data frame as polars columns, converted when they are asked for."""
+class _Columns(Mapping[str, Any]):
+    """Columns that are each made when they are asked for."""
 
-    def __init__(self, frame: nw.DataFrame[Any]) -> None:
-        self.frame, self.labels = frame, {str(label): label for label in frame.columns}
+    def __init__(self, labels: Iterable[Any], make: Callable[[Any], Any]) -> None:
+        self._labels, self._make = {str(label): label for label in labels}, make
 
-    def __getitem__(self, name: str) -> pl.Series:
-        return as_series(name, self.frame.get_column(self.labels[name]))
+    def __getitem__(self, name: str) -> Any:
+        return self._make(self._labels[name])
 
     def __contains__(self, name: object) -> bool:
-        return name in self.labels
+        return name in self._labels
 
-    def __iter__(self) -> Any:
-        return iter(self.labels)
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._labels)
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self._labels)
+
+
+class TypedFrame(_Columns):
+    """A training frame, whose columns have the types that their cells show."""
+
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+        self._read = read = cache(lambda name: _infer(str(name), frame[name]))
+        super().__init__(frame, lambda name: read(name)[0])
+
+    def read_as(self, name: str) -> ReadAs:
+        return self._read(self._labels[name])[1]
+
+    def target(self, name: str, task: str) -> pl.Series:
+        """A column to predict, whose classes come back as they were given."""
+        given = self._frame[self._labels[name]]
+        if task != "classification":
+            is_number = self[name].dtype.is_numeric()
+            if not has_written_classes(name, is_number, self.read_as(name), task):
+                return self[name]
+        return as_series(name, given).alias(name)
+
+
+def read_as(frame: Frame, name: str) -> ReadAs | None:
+    """How a column's numbers or dates were written, if the frame knows."""
+    return frame.read_as(name) if isinstance(frame, TypedFrame) else None
+
+
+def _infer(name: str, values: Any) -> tuple[pl.Series, ReadAs]:
+    series = as_stored(name, values).alias(name)
+    if series.dtype.is_numeric():
+        return simplify(series), _STORED
+    table = type_table(RawTable([series], _STORED), ReadOptions(), None)
+    return table.frame.to_series(), table.read_as
 
 
 def as_frame(X: Any) -> Frame | None:
     """The columns of a data frame or a mapping; None for anything else, such as an array."""
     if isinstance(X, np.ndarray):
         return None
-    if type(X) is dict:
-        return X
     if isinstance(X, pl.DataFrame):
         return X.to_dict()
     if isinstance(X, Mapping) and not hasattr(X, "shape"):  # a sparse matrix may be a dict too
         return X
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    return _Columns(frame) if isinstance(frame, nw.DataFrame) else None
-
-
-def backend_of(X: Any) -> str | None:
-    """The library that `decode` should answer in, to give a member what the user gave."""
-    frame = as_frame(X)
-    if isinstance(frame, _Columns):
-        return str(frame.frame.implementation)
-    return None if frame is None else "polars"
+    try:
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise TableError(f"{' '.join(str(error).split())}; rename all but one.") from error
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    return _Columns(frame.columns, lambda label: frame.get_column(label).to_native())
 
 
 def as_series(name: str, values: Any) -> pl.Series:
-    """A column in any form, with NaN as null."""
-    series: pl.Series = values if isinstance(values, pl.Series) else _convert(name, values)
-    # Only a sum that is NaN can have a NaN in it, and it is much quicker to find.
-    has_nan = series.dtype.is_float() and math.isnan(series.sum())
-    return series.fill_nan(None) if has_nan else series
+    """A column in any form, with the type that it is stored as: its text is not looked into."""
+    return simplify(as_stored(name, values))
 
 
-def _convert(name: str, values: Any) -> pl.Series:
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
-        missing = series.is_null().to_numpy()
-        if series.dtype.is_numeric() and series.dtype != nw.Decimal:
-            return pl.Series(
-                name, (series.cast(nw.Float64) if missing.any() else series).to_numpy()
-            )
-        if series.dtype == nw.Datetime and getattr(series.dtype, "time_zone", None) is None:
-            return pl.Series(name, series.cast(nw.Datetime("us")).to_numpy())
-        values = [
-            None if is_null else item
-            for item, is_null in zip(series.to_list(), missing, strict=True)
-        ]
-        if series.dtype in (nw.Categorical, nw.Enum):
-            values = list(map(level_text, values))
-    elif not isinstance(values, list | tuple):
-        values = np.asarray(values)
-        if values.ndim != 1:
-            raise Refusal(f"{name!r} must be one column, but has shape {values.shape}.")
-        if values.dtype.kind == "M":
-            values = values.astype("datetime64[us]")
-        if values.dtype.kind != "O":
-            return pl.Series(name, values)
-    values = [None if item != item else item for item in values]
-    return pl.Series(name, values, strict=False)
+def as_type(name: str, values: Any, wanted: ColumnType, training: ReadAs) -> list[Any] | pl.Series:
+    """A column that is sent to a model, read as its type in training."""
+    if isinstance(values, list) and is_ready(values, wanted):
+        return values
+    series = as_series(name, values)
+    if wanted == "category":
+        return as_text(series)
+    if column_type(series, name) == wanted:
+        return series
+    expected = Expected({name: wanted}, frozenset(), read_as=training)
+    return type_table(RawTable([series.alias(name)], _STORED), ReadOptions(), expected).frame[name]
 
 
-def column_type(series: pl.Series, name: str | None = None) -> ColumnType:
-    """What a model takes a column for. A type that it cannot take raises ValueError."""
-    dtype, name = series.dtype, name or series.name
-    if dtype == pl.Boolean:
-        return "boolean"
-    if dtype.is_numeric() or dtype == pl.Null:
-        return "number"
-    if dtype in (pl.Date, pl.Datetime):
-        return "datetime"
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
-        return "category"
-    raise Refusal(f"Column {name!r} is of type {dtype}; use numbers, booleans, text or dates.")
-
-
-def level_text(value: Any) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if value != value:
-        return None
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def as_stored(name: str, values: Any) -> pl.Series:
+    """A column as an Arrow file would hold it."""
+    if isinstance(values, pl.Series):
+        return from_values(name, values.to_list()) if values.dtype.is_object() else values
+    if isinstance(values, list | tuple):
+        return from_values(name, list(values))
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        series = from_arrow(name, values)
+        return as_category(series) if pa.types.is_dictionary(values.type) else series
+    if not isinstance(getattr(values, "dtype", None), np.dtype | None):  # one of pandas' own
+        with suppress(pa.ArrowException, TypeError):
+            return as_stored(name, pa.array(values, from_pandas=True))
+    array = np.asarray(values)
+    if array.ndim != 1:
+        raise TableError(f"{name!r} must be one column, but has shape {array.shape}.")
+    if array.dtype.kind in "Mm":
+        array = array.astype(f"{array.dtype.kind}8[us]")
+    is_native = array.dtype.kind in "biufUMm" and array.dtype.isnative
+    return pl.Series(name, array) if is_native else from_values(name, array.tolist())

@@ -1,82 +1,29 @@
-"""Reads JSON and JSON Lines into columns."""
+"""Finds the columns in a JSON document: ours, pandas' or MLflow's."""
 
 import re
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-import orjson
-import polars as pl
-
-from voisin.reading.frames import ColumnType
 from voisin.support.errors import quote, quote_all
 
 from . import limits
 from .errors import TableError
-from .json_arrays import read_arrays
-from .json_records import may_have_long_integers, read_records
-from .json_syntax import FORMS, parse, parse_exactly
-from .names import check_present, clean_name, positions_in_lists, select_fields, select_names
-from .options import ReadAs
-from .table import Concat, DatasetReference, Expected, RawTable
+from .json_syntax import FORMS
+from .names import check_present, clean_names, select_names
+from .table import Concat, DatasetReference, Expected
 
 # A CSV header may start with a name in brackets, such as [id].
 JSON_START = re.compile(rb"\s*(\{|\[\s*+(?![A-Za-z_]))")
 
 Columns = dict[str, list[Any]]
 
-_NATIVE: dict[frozenset[type], tuple[pl.DataType, ColumnType]] = {
-    frozenset({int}): (pl.Int64(), "number"),
-    frozenset({float}): (pl.Float64(), "number"),
-    frozenset({int, float}): (pl.Float64(), "number"),
-    frozenset({bool}): (pl.Boolean(), "boolean"),
-    frozenset({str}): (pl.String(), "category"),
-}
-_TEXT = (pl.String(), None)
-_EMPTY: dict[ColumnType | None, pl.DataType] = {
-    "number": pl.Int64(),
-    "boolean": pl.Boolean(),
-    "category": pl.String(),
-    "datetime": pl.Date(),
-    None: pl.String(),
-}
-_NULL = frozenset({type(None)})
+_MLFLOW = {"dataframe_split", "dataframe_records", "instances", "inputs"}
 
 
-def read_json(data: bytes, expected: Expected | None) -> RawTable | DatasetReference | Concat:
-    if large := read_records(data, expected) or read_arrays(data, expected):
-        return large
-    document, read_as = parse(data)
-    if isinstance(document, dict) and (reference := _reference(document)):
-        return reference
-    raw = _raw_table(document, read_as, expected)
-    if may_have_long_integers([*raw.columns, *raw.stored_numbers.values()]):
-        raw = _raw_table(parse_exactly(data, read_as), read_as, expected)
-    return raw
-
-
-def _raw_table(document: Any, read_as: ReadAs, expected: Expected | None) -> RawTable:
-    raw = RawTable([], read_as)
-    for name, values in _columns(document, expected).items():
-        _add_column(raw, name, values, expected.types.get(name) if expected else None)
-    return raw
-
-
-def typed_columns(data: bytes, expected: Expected) -> Columns | None:
-    """The model's columns as lists, if they hold rows and none needs any more reading."""
-    document = parse(data)[0] if JSON_START.match(data) else []
-    if isinstance(document, dict) and _reference(document):
-        return None
-    columns = _columns(document, expected)
-    for name, values in columns.items():
-        wanted = expected.types.get(name)
-        if not (values and _is_final(values, _native(values, wanted)[1], wanted)):
-            return None
-    return columns or None
-
-
-def _reference(document: dict[str, Any]) -> DatasetReference | Concat | None:
-    if len(document) != 1:
+def find_reference(document: Any) -> DatasetReference | Concat | None:
+    if not isinstance(document, dict) or len(document) != 1:
         return None
     if "dataset" in document:
         if not isinstance(document["dataset"], str):
@@ -90,23 +37,60 @@ def _reference(document: dict[str, Any]) -> DatasetReference | Concat | None:
     return None
 
 
-def _columns(document: Any, expected: Expected | None) -> Columns:
-    if isinstance(document, list):
-        return _from_rows(document, expected)
-    if len(document) == 1 and "rows" in document:
-        return _from_rows(document["rows"], expected)
-    if len(document) == 1 and "columns" in document:
-        return _from_columns(document["columns"], expected)
-    nested = [key for key, value in document.items() if isinstance(value, list | dict)]
-    if nested and (expected is None or not expected.required <= document.keys() - nested):
-        raise TableError(f"The JSON object has the fields {quote_all(document)}; send {FORMS}.")
-    return _from_rows([document], expected)  # JSON Lines with a single line
+def find_columns(document: Any, expected: Expected | None) -> Columns:
+    """The columns to read, each a list of the same length."""
+    match document:
+        case list(rows):
+            return _from_rows(rows, expected)
+        case {"rows": rows} if len(document) == 1:
+            return _from_rows(rows, expected)
+        case {"columns": columns} if len(document) == 1:
+            return _from_columns(columns, expected)
+        case {"columns": list(names), "data": list(rows), **rest} if rest.keys() <= {"index"}:
+            return _from_lists(rows, list(map(str, names)), expected)
+        case {"schema": {"fields": _} as schema, "data": list(rows)}:
+            columns = _from_rows(rows, expected)
+            if expected is None and schema.get("primaryKey") == ["index"]:
+                columns.pop("index", None)
+            return columns
+    return _from_object(document, expected)
+
+
+def _from_object(document: dict[str, Any], expected: Expected | None) -> Columns:
+    nested = {key: value for key, value in document.items() if isinstance(value, list | dict)}
+    if not nested or (expected and expected.required <= document.keys() - nested):
+        return _from_rows([document], expected)  # JSON Lines with a single line
+    wrappers = nested.keys() & _MLFLOW
+    if len(wrappers) == 1 and document.keys() - {"params"} == wrappers:
+        return find_columns(document[wrappers.pop()], expected)
+    values = list(document.values())
+    if all(isinstance(value, dict) for value in values):
+        # pandas nests its row labels in its columns or the other way round, and does not say which.
+        labels = list(dict.fromkeys(chain.from_iterable(values)))
+        if _are_row_labels(labels) or (expected and expected.required <= document.keys()):
+            limits.check_shape(len(labels), len(values))
+            columns = {name: list(map(cells.get, labels)) for name, cells in document.items()}
+            return _from_columns(columns, expected)
+        if expected or _are_row_labels(document):
+            return _from_rows(values, expected)
+    elif all(isinstance(value, list) and not _holds_rows(value) for value in values):
+        return _from_columns(document, expected)
+    raise TableError(f"The JSON object has the fields {quote_all(document)}; send {FORMS}.")
+
+
+def _are_row_labels(keys: Iterable[str]) -> bool:
+    return all(key[:1].isdigit() for key in keys)
+
+
+def _holds_rows(values: list[Any]) -> bool:
+    return bool(values) and isinstance(values[0], list | dict)
 
 
 def _from_columns(columns: Any, expected: Expected | None) -> Columns:
-    if not isinstance(columns, dict):
+    if not isinstance(columns, Mapping):
         raise TableError(f"columns must map each name to a list of values; send {FORMS}.")
-    selected = select_fields(columns, expected)
+    lists = list(columns.values())
+    selected = {name: lists[at] for name, at in _positions(columns, expected).items()}
     first = next(iter(selected), "")
     for name, values in selected.items():
         if not isinstance(values, list):
@@ -119,93 +103,59 @@ def _from_columns(columns: Any, expected: Expected | None) -> Columns:
     return selected
 
 
+def _positions(names: Iterable[str], expected: Expected | None) -> dict[str, int]:
+    return select_names(clean_names(names), expected)
+
+
 def _from_rows(rows: Any, expected: Expected | None) -> Columns:
     if not isinstance(rows, list):
         raise TableError(f"rows must be a list; send {FORMS}.")
     if not rows:
         return {}
-    kind = list if isinstance(rows[0], list) else dict
-    if set(map(type, rows)) != {kind}:
+    if not isinstance(rows[0], list):
+        return _from_records(rows, expected)
+    if expected is None:
+        raise TableError(f"Rows sent as lists do not name their columns; send {FORMS}.")
+    return _from_lists(rows, expected.in_lists(len(rows[0])), expected)
+
+
+def _check_rows(rows: list[Any], kind: type) -> None:
+    if not set(map(type, rows)) <= {kind}:
         number = next(at for at, row in enumerate(rows) if not isinstance(row, kind))
         raise TableError(
             f"Row {number} is {quote(rows[number])}; every row must be a record such as "
             '{"a": 1}, or, for a model, every row a list such as [1, 2].'
         )
-    return _from_lists(rows, expected) if kind is list else _from_records(rows, expected)
 
 
-def _from_lists(rows: list[list[Any]], expected: Expected | None) -> Columns:
-    if expected is None:
-        raise TableError(f"Rows sent as lists do not name their columns; send {FORMS}.")
-    names = expected.in_lists
-    if set(map(len, rows)) != {len(names)}:
+def _from_lists(rows: list[Any], names: Sequence[str], expected: Expected | None) -> Columns:
+    _check_rows(rows, list)
+    if not set(map(len, rows)) <= {len(names)}:
         number = next(at for at, row in enumerate(rows) if len(row) != len(names))
         raise TableError(
             f"Row {number} has {len(rows[number])} values; send {len(names)}, "
             f"in the order {quote_all(names)}."
         )
     cells = list(chain.from_iterable(rows))
-    return {name: cells[at :: len(names)] for name, at in positions_in_lists(expected).items()}
+    return {name: cells[at :: len(names)] for name, at in _positions(names, expected).items()}
 
 
-def _from_records(records: list[dict[str, Any]], expected: Expected | None) -> Columns:
-    if expected is not None:
-        try:
-            return {name: list(map(itemgetter(name), records)) for name in expected.names}
+def _from_records(records: list[Any], expected: Expected | None) -> Columns:
+    _check_rows(records, dict)
+    keys = list(records[0])
+    if len(keys) > 1 and set(map(len, records)) == {len(keys)}:
+        try:  # the usual records, all with the same fields, are rows with a header
+            cells = list(chain.from_iterable(map(itemgetter(*keys), records)))
+            return {name: cells[at :: len(keys)] for name, at in _positions(keys, expected).items()}
         except KeyError:
-            pass  # an optional column, a name with spaces around it, or a fault to point out
+            pass
     keys = list(dict.fromkeys(chain.from_iterable(records)))
-    names = [clean_name(key, position) for position, key in enumerate(keys)]
-    selected = {name: keys[at] for name, at in select_names(names, expected).items()}
+    selected = {name: keys[at] for name, at in _positions(keys, expected).items()}
     limits.check_shape(len(records), len(selected))
     if expected is not None:
         needed = {key for name, key in selected.items() if expected.needs(name)}
         for number, record in enumerate(records):
             if not needed <= record.keys():
-                present = [name for name, key in zip(names, keys, strict=True) if key in record]
+                present = [name for name, key in selected.items() if key in record]
                 check_present(present, expected, f"Row {number}")
     return {name: [record.get(key) for record in records] for name, key in selected.items()}
-
-
-def _native(values: list[Any], wanted: ColumnType | None) -> tuple[pl.DataType, ColumnType | None]:
-    kinds = frozenset(map(type, values)) - _NULL
-    # A column of nulls can be of any type.
-    return _NATIVE.get(kinds, _TEXT) if kinds else (_EMPTY[wanted], wanted)
-
-
-def _is_final(values: list[Any], found: ColumnType | None, wanted: ColumnType | None) -> bool:
-    return found is not None and found == wanted and (found != "category" or _is_plain_text(values))
-
-
-def _add_column(raw: RawTable, name: str, values: list[Any], wanted: ColumnType | None) -> None:
-    dtype, type_ = _native(values, wanted)
-    try:
-        column = pl.Series(name, values if type_ else _as_text(name, values), dtype)
-    except (OverflowError, TypeError):  # whole numbers past 64 bits are read from their digits
-        column, type_ = pl.Series(name, _as_text(name, values), pl.String), None
-    raw.columns.append(column)
-    if _is_final(values, type_, wanted):
-        raw.typed.add(name)
-    elif type_ is None and float in map(type, values):
-        numbers = [value if type(value) is float else None for value in values]
-        raw.stored_numbers[name] = pl.Series(name, numbers, pl.Float64)
-
-
-def _is_plain_text(values: list[str | None]) -> bool:
-    return all(value is None or (value.isascii() and value.strip()) for value in set(values))
-
-
-def _as_text(name: str, values: list[Any]) -> list[str | None]:
-    for row, value in enumerate(values):
-        if isinstance(value, list | dict):
-            raise TableError(
-                f"Column {quote(name)} has a list or an object in row {row}; "
-                "a cell is a number, text, true, false or null."
-            )
-    return [
-        value if value is None or isinstance(value, str) else _spelled(value) for value in values
-    ]
-
-
-def _spelled(value: bool | int | float) -> str:
-    return str(value) if type(value) is int else orjson.dumps(value).decode()

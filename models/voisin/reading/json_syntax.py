@@ -1,60 +1,57 @@
 """Parses JSON and JSON Lines into Python objects, or says where they are wrong."""
 
-import json
 import re
 from typing import Any
 
-import orjson
+import jiter
 
 from voisin.support.errors import quote
 
 from . import limits
 from .errors import TableError, TableTooLarge
-from .options import ReadAs
+from .options import Format
 
-_AS_JSON, _AS_JSON_LINES = ReadAs(format="json"), ReadAs(format="jsonl")
 FORMS = '{"rows": [{"a": 1, "b": 2}]}, {"columns": {"a": [1], "b": [2]}} or an array of records'
-_BETWEEN_RECORDS = re.compile(rb"(?<=[}\]])(?=[ \t]*+[\r\n]\s*+[{\[])")
+_FAULT = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
 
 
-def parse(data: bytes) -> tuple[Any, ReadAs]:
+def parse(data: bytes, allow_nan: bool = False) -> Any:
+    """Whole numbers keep every digit, and a field that an object repeats is refused."""
     try:
-        return orjson.loads(data), _AS_JSON
-    except orjson.JSONDecodeError as error:
-        if "after document" not in error.msg:
-            raise _syntax_error(error) from error
+        return jiter.from_json(data, allow_inf_nan=allow_nan, catch_duplicate_keys=True)
+    except ValueError as error:
+        raise _refusal(data, str(error)) from error
+
+
+def parse_table(data: bytes) -> tuple[Any, Format]:
+    """One document, or the list of several that each start on a new line, indented or not."""
     try:
-        return orjson.loads(_as_array(data)), _AS_JSON_LINES
-    except orjson.JSONDecodeError as error:
-        raise _syntax_error(error) from error
+        return parse(data), "json"
+    except TableError as error:
+        if not str(error.__cause__).startswith("trailing characters"):
+            raise
+    end = b"]" if data.lstrip().startswith(b"[") else b"}"
+    listed = re.sub(re.escape(end) + rb"(?=[ \t]*+[\r\n]\s*+[{\[])", end + b",", data)
+    return parse(b"[%b]" % listed), "jsonl"
 
 
-def _as_array(lines: bytes) -> bytes:
-    """Records that each start on a new line, indented or not. Line numbers stay as they were."""
-    return b"[" + _BETWEEN_RECORDS.sub(b",", lines) + b"]"
-
-
-def parse_exactly(data: bytes, read_as: ReadAs) -> Any:
-    """Parse valid JSON again, with Python's slower parser, which keeps every digit."""
-    try:
-        return json.loads(_as_array(data) if read_as is _AS_JSON_LINES else data)
-    except RecursionError as error:
-        raise _too_deep() from error
-
-
-def _too_deep() -> TableError:
-    return TableTooLarge(
-        f"The JSON is nested more than {limits.MAX_JSON_DEPTH} deep; send {FORMS}."
-    )
-
-
-def _syntax_error(error: orjson.JSONDecodeError) -> TableError:
-    if "depth" in error.msg or "recursion" in error.msg:
-        return _too_deep()
-    if "UTF-8" in error.msg:
+def _refusal(data: bytes, message: str) -> TableError:
+    fault = _FAULT.fullmatch(message)
+    reason, line, column = fault.groups() if fault else (message, "1", "1")
+    if reason.startswith("recursion limit"):
+        return TableTooLarge(
+            f"The JSON is nested more than {limits.MAX_JSON_DEPTH} deep; send {FORMS}."
+        )
+    if key := re.fullmatch('Detected duplicate key "(.*)"', reason, re.DOTALL):
+        return TableError(
+            f"2 columns or fields are named {quote(key[1])}, at line {line} of the JSON; "
+            "rename all but one."
+        )
+    if reason == "invalid unicode code point":
         return TableError("The JSON is not UTF-8; save it so, or send its encoding.")
-    near = quote(error.doc[max(error.pos - 25, 0) : error.pos + 25])
+    text = data.split(b"\n", int(line))[int(line) - 1]
+    near = text[max(int(column) - 25, 0) : int(column) + 25].decode(errors="replace")
     return TableError(
-        f"The JSON is not valid at line {error.lineno}, column {error.colno}, near {near}: "
-        f"{error.msg}. Numbers must be finite, and a missing one is null."
+        f"The JSON is not valid at line {line}, column {column}, near {quote(near)}: {reason}. "
+        "Numbers must be finite, and a missing one is null."
     )

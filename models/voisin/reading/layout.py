@@ -8,8 +8,11 @@ import polars as pl
 
 from voisin.support.errors import quote, quote_all
 
+from .cells import value_of
 from .errors import TableError
-from .names import clean_name
+from .names import match_names
+from .options import ReadOptions
+from .table import Expected
 
 HEAD_ROWS = 120
 """How many rows are looked at to find the separator and the header."""
@@ -18,23 +21,45 @@ Rows = Sequence[Sequence[str]]
 
 NUMBER_LIKE = re.compile(r"\s*[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?\s*")
 _YEAR = re.compile(r"\s*(1[89]|20)\d\d\s*")
+_DATE = re.compile(r"\s*(\d{4}-\d\d|\d\d?[-/.]\d\d?[-/.]\d\d|\d\d?:\d\d)[-\d\s:.+TZ]*")
+_ALIKE = {("number", "number"), ("number", "year"), ("year", "year"), ("date", "date")}
 _TOTAL = re.compile(
     r"\s*((grand |sub)?totals?|totale|totaal|sum|summe|somme|gesamt)\b.{0,20}", re.I
 )
 
 
-def find_header(head: Rows, header_row: int | None) -> int:
-    """Give the position of the row of names, below any title, comments or group names."""
+def find_header(
+    head: Rows, options: ReadOptions, expected: Expected | None
+) -> tuple[int, Sequence[str]]:
+    """Give the position of the first row of data, and the names of the columns.
+
+    The header is below any title, comments or group names.
+    """
     filled = {position: cells for position, row in enumerate(head) if (cells := _filled(row))}
     if not filled:
         raise TableError("The table is empty; send a header and at least one row.")
-    if header_row is not None:
-        if header_row not in filled:
-            raise TableError(f"header_row={header_row} is empty; give the row of column names.")
-        return header_row
-    header = _likely_header(head, filled)
-    _check_is_header(head[header], header)
-    return header
+    if options.header_row == "none":
+        return min(filled), _default_names(len(head[min(filled)]), expected)
+    header = _likely_header(head, filled) if options.header_row is None else options.header_row
+    if header not in filled:
+        raise TableError(f"header_row={header} is empty; give the row of column names.")
+    is_known = options.header_row is not None or (
+        expected and len(match_names(expected.names, head[header])) >= len(expected.required)
+    )
+    if not is_known and _is_data(head[header], head[header + 1 :]):
+        raise TableError(
+            f"The first row ({quote_all(head[header])}) looks like data, not column names; "
+            f"add a header, or send header_row=none, or header_row={header} if these are the names."
+        )
+    return header + 1, head[header]
+
+
+def _default_names(width: int, expected: Expected | None) -> Sequence[str]:
+    """For a model whose columns have other names, they are in the order of rows sent as lists."""
+    names = [f"column_{number}" for number in range(1, width + 1)]
+    if expected and not expected.required <= set(names) and len(expected.in_lists(width)) == width:
+        return expected.in_lists(width)
+    return names
 
 
 def _filled(row: Sequence[str]) -> set[int]:
@@ -67,54 +92,49 @@ def _has_numbers(row: Sequence[str]) -> bool:
     return any(NUMBER_LIKE.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in row)
 
 
-def _check_is_header(row: Sequence[str], position: int) -> None:
-    """Refuse a first row of data, which would otherwise be lost and name the columns."""
-    names = [cell.strip() for cell in row if cell.strip()]
-    numbers = [name for name in names if NUMBER_LIKE.fullmatch(name)]
-    if 2 * len(numbers) >= len(names) and _has_numbers(numbers) and not _is_series(numbers):
-        raise TableError(
-            f"The first row ({quote_all(names)}) looks like data, not column names; "
-            f"add a header, or send header_row={position} if these are the names."
-        )
+def _is_data(row: Sequence[str], below: Rows) -> bool:
+    """Whether a first row is like those below it. It would be lost, and name the columns."""
+    below = [other for other in below if len(other) >= len(row) and other != row]
+    columns = [(cell, [other[at] for other in below]) for at, cell in enumerate(row)]
+    kinds = [(_kind([cell]), _kind(cells)) for cell, cells in columns]
+    if any(top == "text" and rest not in ("text", None) for top, rest in kinds):
+        return False
+    if not _ALIKE.isdisjoint(kinds):
+        return not _is_series(row)
+    return len(row) > 1 and all(cell in cells for cell, cells in columns)
 
 
-def _is_series(numbers: list[str]) -> bool:
-    """Whether these could be pandas' default names, or the wavelengths of a spectrum."""
+def _kind(cells: Sequence[str]) -> str | None:
+    """What most of the cells are, if any has a value."""
+    values = [cell for cell in cells if value_of(cell)]
+    for kind, pattern in (("year", _YEAR), ("date", _DATE), ("number", NUMBER_LIKE)):
+        if 2 * sum(1 for value in values if pattern.fullmatch(value)) > len(values):
+            return kind
+    return "text" if values else None
+
+
+def _is_series(row: Sequence[str]) -> bool:
+    """Whether its numbers could be pandas' default names, years, or a spectrum's wavelengths."""
+    numbers = [cell.strip() for cell in row if NUMBER_LIKE.fullmatch(cell)]
     if numbers == [str(position) for position in range(len(numbers))]:
-        return True
+        return len(numbers) > 1 or row[-1].strip() == "0"
     values = pl.Series(numbers).cast(pl.Float64, strict=False).drop_nulls().to_list()
-    return len(values) >= 8 and sorted(set(values)) in (values, values[::-1])
+    fewest = 2 if all(map(_YEAR.fullmatch, numbers)) else 8
+    return len(values) >= fewest and sorted(set(values)) in (values, values[::-1])
 
 
-def is_blank(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().fill_null("") == ""
-
-
-def blank_rows(body: pl.DataFrame) -> pl.Series:
-    """Give the positions of the rows with nothing in them."""
-    first = body.to_series(0)
-    starts_visibly = (first >= "!") & (first < "\x7f")  # quicker to tell than blankness
-    rows = (~starts_visibly.fill_null(False)).arg_true()
-    for column in body.iter_columns():
-        if rows.is_empty():
-            break
-        rows = rows.filter(is_blank(column.gather(rows)))
-    return rows
-
-
-def without_rows(body: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
-    if rows.is_empty():
-        return body
-    return body.filter(pl.repeat(True, body.height, eager=True).scatter(rows, False))
-
-
-def name_columns(header: Sequence[str], body: pl.DataFrame) -> dict[int, str]:
-    """Name the columns by position, leaving out those with neither a name nor a value."""
-    return {
-        position: clean_name(name, position)
-        for position, name in enumerate(header)
-        if name.strip() or not is_blank(body.to_series(position)).all()
-    }
+def count_footer(tail: Rows) -> int:
+    """Count the last rows that are notes: lines of one cell of text, below a blank one."""
+    n_rows = 0
+    for number, row in enumerate(reversed(tail), 1):
+        cells = _filled(row)
+        if not cells:
+            n_rows = number
+        elif cells != {0} or NUMBER_LIKE.fullmatch(row[0]):
+            # Where a blank line follows every row, the last one may be a row that was cut short.
+            is_spaced = len(tail) > number + 1 and not _filled(tail[-number - 1])
+            return 0 if is_spaced or len(row) < 2 else n_rows
+    return 0
 
 
 def check_no_totals(cells: Sequence[pl.Series], frame: pl.DataFrame) -> None:

@@ -9,7 +9,7 @@ MAX_COLUMNS = 50_000
 MAX_CELLS = 250_000_000
 MAX_SHEET_CELLS = 50_000_000
 MAX_UNPACKED_BYTES = 2 * 1024**3
-MAX_JSON_DEPTH = 1024  # set by orjson
+MAX_JSON_DEPTH = 200  # set by jiter
 
 
 def check_limit(count: int, limit: int, what: str) -> None:

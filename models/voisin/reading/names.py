@@ -1,60 +1,60 @@
 """Cleans column names, and finds the columns that a model wants."""
 
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
-from typing import TypeVar
 
 from voisin.support.errors import quote, quote_all
 
 from .errors import TableError
 from .table import Expected
 
-Value = TypeVar("Value")
+
+def clean_names(names: Iterable[str]) -> list[str]:
+    cleaned = (unicodedata.normalize("NFC", name.strip()) for name in names)
+    return [name or f"Unnamed: {position}" for position, name in enumerate(cleaned)]
 
 
-def clean_name(name: str, position: int) -> str:
-    return unicodedata.normalize("NFC", name.strip()) or f"Unnamed: {position}"
+def match_names(wanted: Sequence[str], names: Collection[str]) -> dict[str, str]:
+    """The name that each wanted column has: its own, or one apart from case and outer spaces.
+
+    A column is left out unless just one name fits it, and that name fits no other.
+    """
+    found = {name: name for name in wanted if name in names}
+    if len(found) == len(wanted):
+        return found
+    absent = _by_loose_name(name for name in wanted if name not in found)
+    spare = _by_loose_name(name for name in map(str, names) if name not in found)
+    found |= {v[0]: spare[key][0] for key, v in absent.items() if len(v) == 1 == len(spare[key])}
+    return {name: found[name] for name in wanted if name in found}
 
 
-def is_usable(name: str) -> bool:
-    """polars takes some names for patterns, and a name ends at a NUL on its way to pyarrow."""
-    return not (name == "*" or (name.startswith("^") and name.endswith("$")) or "\0" in name)
+def _by_loose_name(names: Iterable[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[unicodedata.normalize("NFC", name.strip()).casefold()].append(name)
+    return groups
 
 
 def select_names(names: Sequence[str], expected: Expected | None) -> dict[str, int]:
-    """Give the position of each column to read, in the order in which it is returned."""
+    """Give the position of each column to read, by the name and in the order that it will have."""
     positions = {name: position for position, name in enumerate(names)}
-    if expected is not None:
-        check_present(positions, expected, "The table")
-        positions = {name: positions[name] for name in expected.names if name in positions}
-    for name in positions:
-        if not is_usable(name):
+    chosen = match_names(expected.names if expected else list(positions), positions)
+    if expected and len(chosen) < len(expected.names):
+        taken = set(chosen.values())
+        check_present([*chosen, *(name for name in positions if name not in taken)], expected)
+    counts = Counter(names) if len(positions) < len(names) else {}
+    for name in chosen.values():
+        # polars takes some names for patterns, and a name ends at a NUL on its way to pyarrow.
+        if name == "*" or "\0" in name or (name[:1] == "^" and name[-1] == "$"):
             raise TableError(f"A column cannot be named {quote(name)}; rename it.")
-    if len(positions) < len(names):
-        for name, count in Counter(names).items():
-            if count > 1 and name in positions:
-                raise TableError(f"{count} columns are named {quote(name)}; rename all but one.")
-    return positions
+        if counts.get(name, 1) > 1:
+            raise TableError(f"{counts[name]} columns are named {quote(name)}; rename all but one.")
+    return {name: positions[given] for name, given in chosen.items()}
 
 
-def select_fields(fields: Mapping[str, Value], expected: Expected | None) -> dict[str, Value]:
-    """The values of the columns to read, under their clean names."""
-    values = list(fields.values())
-    positions = select_names([clean_name(key, at) for at, key in enumerate(fields)], expected)
-    return {name: values[position] for name, position in positions.items()}
-
-
-def positions_in_lists(expected: Expected) -> dict[str, int]:
-    """Give the position of each column to read, in rows that are sent as lists."""
-    positions = {name: at for at, name in enumerate(expected.in_lists)}
-    if expected.keep:
-        check_present(positions, expected, "The table")
-    return {name: positions[name] for name in expected.types if name in positions}
-
-
-def check_present(names: Collection[str], expected: Expected, holder: str) -> None:
+def check_present(names: Collection[str], expected: Expected, holder: str = "The table") -> None:
     absent = [name for name in expected.names if name not in names and expected.needs(name)]
     if not absent:
         return

@@ -5,18 +5,16 @@ import re
 
 import polars as pl
 
-from voisin.support.errors import quote_all
+from voisin.support.errors import quote
 
+from . import units
 from .errors import TableError, first_cell
+from .units import MEASURE, SYMBOL, WORD
 
-_CURRENCY = r"(?:US|[RAC])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr|zł"
-# One letter is a unit only after a space: 3m or 20s is as likely a label.
-_UNIT = r" ?(?:[kmµμ]g|[kcm]m|lbs?|oz|ft|m[lL2s]|min|k?Hz|kWh?|[kKMG]B|km/h|mph|°[CF]?)| [gmshlLVW]"
-_SYMBOL = rf"{_CURRENCY}|%"
-_DECORATED = (
-    rf"^(?<open>\()?(?<sign>[-+])? ?(?<before>{_SYMBOL})? ?(?<inner>[-(])?"
+DECORATED = (
+    rf"^(?<open>\()?(?<sign>[-+])? ?(?<before>{SYMBOL})? ?(?<inner>[-(])?"
     rf"(?<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?(?:[eE][-+]?[0-9]+)?)(?<trailing>[-)])?"
-    rf"(?<after> ?(?:{_SYMBOL})|{_UNIT})?(?<close>\))?$"
+    rf"(?<after> ?(?:{SYMBOL}|{MEASURE})| {WORD})?(?<close>\))?$"
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _THOUSANDS_OR_DECIMALS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
@@ -64,12 +62,7 @@ def has_codes(text: pl.Series) -> bool:
     return digits.str.starts_with("0").any() or digits.cast(pl.Int64, strict=False).has_nulls()
 
 
-def may_have_a_number(text: pl.Series) -> bool:
-    """Whether some cell has the parts that `WrittenNumbers` looks for."""
-    return _in_plain_signs(text).str.contains(_DECORATED).any()
-
-
-def _in_plain_signs(text: pl.Series) -> pl.Series:
+def in_plain_signs(text: pl.Series) -> pl.Series:
     return text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
 
 
@@ -78,7 +71,7 @@ class WrittenNumbers:
 
     def __init__(self, text: pl.Series) -> None:
         self._text = text
-        self._parts = _in_plain_signs(text).str.extract_groups(_DECORATED).struct.unnest()
+        self._parts = in_plain_signs(text).str.extract_groups(DECORATED).struct.unnest()
         symbol = pl.concat_str("before", "after", ignore_nulls=True).str.strip_chars()
         self._symbols = self._parts.select(symbol).to_series()
 
@@ -93,21 +86,25 @@ class WrittenNumbers:
         numbers = plain_numbers(text)
         return text.cast(pl.Float64, strict=False) if numbers is None else numbers
 
-    def has_several_units(self) -> bool:
-        """Whether these are labels such as `5 min` and `2 h`, and not one quantity."""
-        units = self._symbols.filter(~self._symbols.str.contains(f"^(?:{_SYMBOL})?$"))
-        return units.n_unique() > 1
+    def are_labels(self) -> bool:
+        """Whether these are labels such as `5 min` and `2 h`, or `2 years` and `never`."""
+        written = self._symbols.filter(self._text.is_not_null())
+        words = written.filter(~written.str.contains(f"^(?:{SYMBOL})?$"))
+        found = units.distinct(words.unique().head(3))
+        return len(found) > 1 or (0 < len(words) < len(written) and not units.is_measure(found[0]))
 
-    def check_one_scale(self, numbers: pl.Series) -> None:
-        """Refuse $ beside €, or 5% beside 0.05."""
-        symbols = self._symbols.filter((numbers != 0).fill_null(False)).unique(maintain_order=True)
-        scales = [symbol for symbol in symbols if symbol or "%" in symbols]
+    def unit(self, numbers: pl.Series) -> str | None:
+        """The unit of all the numbers. $ beside €, or 5% beside 0.05, is refused."""
+        counted = (numbers != 0).fill_null(False)
+        found = units.distinct(self._symbols.filter(counted).unique(maintain_order=True))
+        scales = [unit for unit in found if unit or "%" in found]
         if len(scales) > 1:
-            cell = first_cell(self._text, (self._symbols == scales[1]) & (numbers != 0))
             raise TableError(
-                f"{cell}, among numbers in {quote_all([scales[0] or 'no unit'])}; write them all "
-                f"in one unit, or send types={self._text.name}:category."
+                f"{first_cell(self._text, (self._symbols == scales[1]) & counted)}, among numbers "
+                f"in {quote(scales[0] or 'no unit')}; write them all in one unit, or send "
+                f"types={self._text.name}:category."
             )
+        return scales[0] if scales else None
 
 
 def _pattern(mark: str) -> str:

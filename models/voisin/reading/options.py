@@ -1,18 +1,19 @@
 """What a client may say about a table, and the record of how it was read."""
 
 import re
-from typing import Literal, cast, get_args
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, cast, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from voisin.reading.frames import ColumnType
 from voisin.support.errors import quote
 
 from .errors import TableError
 
+ColumnType = Literal["number", "boolean", "category", "datetime"]
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
-Format = Literal["csv", "json", "jsonl", "parquet", "arrow", "xlsx"]
+Format = Literal["csv", "json", "jsonl", "parquet", "arrow", "xlsx", "xls"]
 
 _TYPED_NAME = re.compile(rf"(.+?)[:=]\s*({'|'.join(get_args(ColumnType))})\s*(?:,|\Z)", re.DOTALL)
 
@@ -24,8 +25,8 @@ class ReadOptions(BaseModel):
 
     encoding: str | None = Field(
         None,
-        description="The text encoding, such as `cp1251` or `shift_jis`. "
-        "UTF-8, UTF-16 and Windows-1252 are told from the content.",
+        description="The text encoding, such as `cp1250` or `big5`. The `charset` of "
+        "`Content-Type` says the same. The commonest ones are told from the content.",
     )
     separator: str | None = Field(
         None,
@@ -48,13 +49,30 @@ class ReadOptions(BaseModel):
         description="Column types, such as `zip:category,sold:datetime`. "
         "A type is `number`, `boolean`, `category` or `datetime`.",
     )
-    header_row: int | None = Field(
+    header_row: Annotated[int, Field(ge=0, le=99)] | Literal["none"] | None = Field(
         None,
-        ge=0,
-        le=99,
-        description="The row of a CSV file or sheet that names the columns, counted from 0.",
+        description="The row of a CSV file or sheet that names the columns, counted from 0. "
+        "With `none`, they are named `column_1`, `column_2` and so on.",
     )
     sheet: str | None = Field(None, description="The name of the sheet to read in a workbook.")
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """From Python's keywords, where a list may be one value, and `types` a mapping."""
+        given = dict(options)
+        if isinstance(types := given.get("types"), Mapping):
+            given["types"] = [f"{name}:{type_}" for name, type_ in types.items()]
+        for name in ("missing", "types"):
+            if (value := given.get(name)) is not None:
+                given[name] = list(map(str, value if isinstance(value, list | tuple) else [value]))
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise TableError(
+                f"{fault['loc'][0]}={fault['input']!r} cannot be used: {fault['msg']}. "
+                f"The options are {', '.join(cls.model_fields)}."
+            ) from error
 
     def missing_markers(self) -> list[str] | None:
         if self.missing is None:
@@ -88,5 +106,9 @@ class ReadAs(BaseModel):
     decimal: DecimalMark | None = Field(None, description="The mark that the numbers showed.")
     date_order: DateOrder | None = Field(None, description="The order that the dates showed.")
     missing: list[str] | None = Field(None, description="Null unless the client gave it.")
-    header_row: int | None = Field(None, description="Rows above this one were skipped.")
+    header_row: int | Literal["none"] | None = Field(None, description="Rows above were skipped.")
     sheet: str | None = Field(None, description="Of a workbook.")
+    units: dict[str, str] = Field({}, description="Of the columns whose numbers had one.")
+    spellings: dict[str, dict[str, str]] = Field(
+        {}, description="For a column of few values that may be labels, how each was written."
+    )

@@ -1,22 +1,43 @@
 """Brings columns that come with a type to the few types that a dataset has."""
 
+from contextlib import suppress
+
 import polars as pl
 
 from voisin.support.errors import quote
 
+from .cells import level_text
 from .errors import POLARS_ERRORS, TableError, first_cell
 from .numbers import is_finite
+from .options import ColumnType
+
+_TICKS_A_DAY = {None: 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+_DAYS = range(-719_162, 2_932_897)  # of the years 1 to 9999
+
+
+def column_type(series: pl.Series, name: str | None = None) -> ColumnType:
+    """What a model takes a typed column for. A type that it cannot take raises ValueError."""
+    dtype = series.dtype
+    if dtype.is_numeric() or isinstance(dtype, pl.Duration):
+        return "number"
+    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Null):
+        return "category"
+    if isinstance(dtype, pl.Boolean):
+        return "boolean"
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return "datetime"
+    raise _unsupported(series, name)
+
+
+def _unsupported(series: pl.Series, name: str | None = None) -> TableError:
+    return TableError(
+        f"Column {quote(name or series.name)} has the type {series.dtype.base_type()}; "
+        "send numbers, booleans, text or dates, or leave the column out."
+    )
 
 
 def simplify(column: pl.Series) -> pl.Series:
     """Give a column as Int64, Float64, Boolean, String, Date, or Datetime in UTC."""
-    try:
-        return _simplify(column)
-    except POLARS_ERRORS as error:
-        raise _unsupported(column) from error
-
-
-def _simplify(column: pl.Series) -> pl.Series:
     dtype = column.dtype
     if isinstance(dtype, pl.String | pl.Boolean | pl.Int64):
         return column
@@ -24,44 +45,48 @@ def _simplify(column: pl.Series) -> pl.Series:
         whole = column.cast(pl.Int64, strict=False)
         return whole if whole.null_count() == column.null_count() else column.cast(pl.String)
     if dtype.is_numeric():
-        floats = column.cast(pl.Float64)
+        floats = column if isinstance(dtype, pl.Float64) else column.cast(pl.Float64)
         return floats if is_finite(floats) else floats.fill_nan(None)
     if isinstance(dtype, pl.Date | pl.Datetime):
         return _in_utc(column)
     if isinstance(dtype, pl.Duration):
         return column.dt.total_seconds(fractional=True)
-    if dtype.is_nested():
-        raise _unsupported(column)
-    return column.cast(pl.String)
+    if isinstance(dtype, pl.Time):
+        return column.dt.to_string("%H:%M:%S%.f")
+    with suppress(*POLARS_ERRORS):
+        if not dtype.is_nested():
+            return column.cast(pl.String)
+    raise _unsupported(column)
 
 
 def _in_utc(column: pl.Series) -> pl.Series:
-    if isinstance(column.dtype, pl.Datetime):
-        # The stored integers are in UTC already, whatever zone they are shown in.
-        column = column.to_physical().cast(pl.Datetime(column.dtype.time_unit))
-    outside = ~column.dt.year().is_between(1, 9999).fill_null(False) & column.is_not_null()
-    if outside.any():
-        raise TableError(
-            f"{first_cell(column.to_physical(), outside)}, a date outside the years 1 to 9999; "
-            "correct it, or leave the cell empty."
-        )
-    return column if column.dtype == pl.Date else column.dt.cast_time_unit("us")
-
-
-def _unsupported(column: pl.Series) -> TableError:
-    return TableError(
-        f"Column {quote(column.name)} has the type {column.dtype.base_type()}; "
-        "send numbers, booleans, text or dates, or leave the column out."
-    )
+    """The stored integers are in UTC already, whatever zone they are shown in."""
+    ticks, unit = column.to_physical(), getattr(column.dtype, "time_unit", None)
+    for tick in (ticks.min(), ticks.max()):
+        if isinstance(tick, int) and tick // _TICKS_A_DAY[unit] not in _DAYS:
+            raise TableError(
+                f"{first_cell(ticks, ticks == tick)}, a date outside the years 1 to 9999; "
+                "correct it, or leave the cell empty."
+            )
+    if column.dtype in (pl.Date, pl.Datetime("us")):
+        return column
+    return ticks.cast(pl.Datetime(unit or "us")).dt.cast_time_unit("us")
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Write a typed column as a CSV file would have it, so that 3.0 matches the category 3."""
-    if column.dtype.is_float():
-        unsigned_zeros = column.set((column == 0).fill_null(False), 0.0)
-        return unsigned_zeros.cast(pl.String).str.strip_suffix(".0")
-    text = column.cast(pl.String)
-    return text.str.strip_suffix(".000000") if column.dtype == pl.Datetime else text
+    """Write a typed column as a category's levels, so that 3.0 matches the category 3."""
+    if isinstance(column.dtype, pl.String):
+        return column
+    if not (column.dtype.is_float() or column.dtype == pl.Datetime) or not column.count():
+        return column.cast(pl.String)
+    values = column.unique()
+    return column.replace_strict(values, pl.Series(map(level_text, values), dtype=pl.String))
+
+
+def as_category(column: pl.Series) -> pl.Series:
+    """Mark a column as a category, whatever its values look like."""
+    # By default, polars would keep the levels among categories that the whole process shares.
+    return as_text(simplify(column)).cast(pl.Categorical(pl.Categories.random()))
 
 
 def copy_as_written(column: pl.Series, is_csv: bool) -> pl.Series:

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from voisin.reading.frames import ColumnType
-
-from .options import ReadAs
+from .options import ColumnType, ReadAs
 
 
 @dataclass(frozen=True)
@@ -24,15 +22,19 @@ class Expected:
     """The names for rows sent as lists, when they differ from the order of `types`."""
     read_as: ReadAs | None = None
     """Training's, which holds where the batch leaves something open."""
+    optional: tuple[str, ...] = ()
+    """The last of the model's features. Rows sent as lists have all of them, or none."""
 
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys((*self.types, *self.keep)))
 
-    @property
-    def in_lists(self) -> tuple[str, ...]:
-        """The names of the values in a row that is sent as a list."""
-        return self.positional or tuple(self.types)
+    def in_lists(self, width: int) -> tuple[str, ...]:
+        """The names of the values in a row sent as a list; all of them, unless `width` is fewer."""
+        names = self.positional or tuple(self.types)
+        if width == len(names) - len(self.optional):
+            return tuple(name for name in names if name not in self.optional)
+        return names
 
     @property
     def has_markers(self) -> bool:
@@ -42,6 +44,13 @@ class Expected:
     @property
     def takes_plain_numbers(self) -> bool:
         return set(self.types.values()) == {"number"} and not self.has_markers
+
+    @property
+    def encoding(self) -> str:
+        return (self.read_as and self.read_as.encoding) or "utf-8"
+
+    def unit(self, name: str) -> str | None:
+        return self.read_as.units.get(name) if self.read_as else None
 
     def needs(self, name: str) -> bool:
         return name in self.required or name in self.keep
@@ -75,5 +84,10 @@ class RawTable:
     read_as: ReadAs
     stored_numbers: dict[str, pl.Series] = field(default_factory=dict)
     """For a text column, the cells that were stored as numbers: no decimal mark applies to them."""
-    typed: set[str] = field(default_factory=set)
-    """Columns that are known to be in their final form already."""
+    earlier: ReadAs | None = None
+    """How a stored dataset's own file was read."""
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether these are the cells of a CSV file or of a sheet."""
+        return self.read_as.header_row is not None

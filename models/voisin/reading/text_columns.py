@@ -1,133 +1,115 @@
 """Types a whole column of text, keeping every reading that its cells allow."""
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
+from typing import Literal, Self
 
 import polars as pl
 
-from voisin.reading.frames import ColumnType
-
-from . import cells
-from .dates import WrittenDates, complete_dates, iso_dates
+from . import cells, numbers
+from .clock import CLOCK, SECONDS, read_seconds
+from .dates import FULL_DATE, SHORT_DATE, WrittenDates, complete_dates, iso_dates
 from .errors import TableError, first_cell
-from .numbers import (
-    WrittenNumbers,
-    check_finite,
-    has_codes,
-    is_finite,
-    may_have_a_number,
-    plain_numbers,
-    shows_decimal_point,
-    swap_marks,
-)
-from .options import ReadOptions
+from .options import ColumnType, ReadOptions
 
 Setting = Literal["decimal", "date_order"]
+SETTINGS: tuple[Setting, ...] = ("decimal", "date_order")
 
 _NOUNS = {"number": "a number", "datetime": "a date", "boolean": "true or false"}
 _SAMPLE = 200
 _INFINITY = r"^[-+]?(?i:inf|infinity|∞)$"
-_MAY_BE: dict[ColumnType, Callable[[str], object]] = {
-    "boolean": cells.BOOLEANS.__contains__,
-    "datetime": re.compile(r"\w[-/., ]+\w+[-/., ]+[0-9]").search,
-    "number": re.compile(rf"\D{{0,6}}\d[\d\W]*(e[-+]?\d+)?\D{{0,6}}2?$|{_INFINITY}").match,
+_PATTERNS: dict[ColumnType, list[str]] = {
+    "boolean": [f"(?i)^(?:{'|'.join(cells.BOOLEANS)})$"],
+    "datetime": [FULL_DATE, SHORT_DATE],
+    "number": [numbers.DECORATED, CLOCK, _INFINITY],
 }
 _CODE = r"^(?:[A-Za-z]+-?[0-9]+[A-Za-z]*|[0-9]+[A-Z]+|[0-9]+[a-d])$"
+_OPEN_LEVEL = r"(?i)^(?:[<>≤≥]=? ?\d+|\d+ ?(?:\+|[-–] ?\d+|(?:or |and )?(?:more|over|less)))$"
 
 
 @dataclass
 class Readings:
-    """A column under each value of `setting` that reads all of it.
+    """A column under each value of `setting`, which one reading shows and several leave open."""
 
-    One reading shows what the setting is, and several leave it open.
-    """
-
-    setting: Setting
-    by_value: dict[str, pl.Series]
-    text: pl.Series
-
-
-@dataclass
-class _Attempt:
-    """A column read as one type under each value of a setting, with nulls where that failed."""
-
-    type: ColumnType
     text: pl.Series
     by_value: dict[str, pl.Series]
     setting: Setting | None = None
-    given: str | None = None
-    """The client's value of the setting, which rules out the others."""
+    unit: str | None = None
+    may_be_labels: bool = False
+    """Whether the text could serve as classes, as `36 months` or `2024-01` could."""
+
+    @classmethod
+    def of(cls, column: pl.Series, unit: str | None = None) -> Self:
+        return cls(column, {"": column}, unit=unit)
 
     @property
-    def allowed(self) -> dict[str, pl.Series]:
-        return {self.given: self.by_value[self.given]} if self.given else self.by_value
-
-    @property
-    def best(self) -> pl.Series:
-        return min(self.allowed.values(), key=pl.Series.null_count)
+    def values(self) -> pl.Series:
+        """The reading that leaves the fewest cells unread."""
+        return min(self.by_value.values(), key=pl.Series.null_count)
 
     @property
     def failed(self) -> pl.Series:
-        return self.best.is_null() & self.text.is_not_null()
+        return self.values.is_null() & self.text.is_not_null()
 
-    def result(self) -> pl.Series | Readings | None:
-        n_values = self.text.count()
-        whole = {key: column for key, column in self.allowed.items() if column.count() == n_values}
+    def given(self, options: ReadOptions) -> Self:
+        """Without the readings that the client rules out."""
+        value = self.setting and getattr(options, self.setting)
+        return replace(self, by_value={value: self.by_value[value]}) if value else self
+
+    def whole(self) -> Self | None:
+        """With the readings of every cell. If several agree, they show nothing of the setting."""
+        whole = {key: v for key, v in self.by_value.items() if v.count() == self.text.count()}
         if not whole:
             return None
         first, *others = whole.values()
-        is_same = bool(others) and all(first.equals(other) for other in others)
-        return (
-            first if self.setting is None or is_same else Readings(self.setting, whole, self.text)
-        )
+        if others and all(first.equals(other) for other in others):
+            return replace(self, by_value={"": first}, setting=None)
+        return replace(self, by_value=whole)
 
 
-def read_plain(
-    text: pl.Series, wanted: ColumnType | None, options: ReadOptions
-) -> pl.Series | Readings | None:
+def read_plain(text: pl.Series, wanted: ColumnType | None, options: ReadOptions) -> Readings | None:
     """Read a clean column of numbers, booleans or ISO dates quickly, or return None."""
     if wanted in (None, "number"):
         for mark in [options.decimal] if options.decimal else [".", ","]:
-            if (numbers := _read_plain_numbers(text, mark, asked=bool(wanted))) is not None:
-                return numbers
-    if wanted in (None, "boolean") and (booleans := cells.plain_booleans(text)) is not None:
-        return booleans
-    return iso_dates(text) if wanted in (None, "datetime") else None
+            if readings := _read_plain_numbers(text, mark, asked=bool(wanted)):
+                return readings
+    values = cells.plain_booleans(text) if wanted in (None, "boolean") else None
+    if values is None and wanted in (None, "datetime"):
+        values = iso_dates(text)
+    return None if values is None else Readings(text, {"": values})
 
 
-def _read_plain_numbers(text: pl.Series, mark: str, asked: bool) -> pl.Series | Readings | None:
-    pointed = text if mark == "." else swap_marks(text)
-    if pointed is None or (numbers := plain_numbers(pointed)) is None:
+def _read_plain_numbers(text: pl.Series, mark: str, asked: bool) -> Readings | None:
+    pointed = text if mark == "." else numbers.swap_marks(text)
+    if pointed is None or (values := numbers.plain_numbers(pointed)) is None:
         return None
-    if numbers.dtype.is_integer():
-        return numbers if asked or not has_codes(text) else None
-    if is_finite(numbers) and shows_decimal_point(pointed):
-        return Readings("decimal", {mark: numbers}, text)
+    if values.dtype.is_integer():
+        return Readings(text, {"": values}) if asked or not numbers.has_codes(text) else None
+    if numbers.is_finite(values) and numbers.shows_decimal_point(pointed):
+        return Readings(text, {mark: values}, "decimal")
     return None
 
 
 def read_text(
     text: pl.Series, wanted: ColumnType | None, options: ReadOptions, stored: pl.Series | None
-) -> pl.Series | Readings | None:
+) -> Readings | None:
     """Read text as the wanted type, or as the type that it shows. None means a category."""
-    types = [wanted] if wanted else _likely_types(text)
+    types, asked = [wanted] if wanted else _likely_types(text), wanted is not None
     if not types:
         return None
     text = cells.without_placeholders(text)
-    if wanted is None and text.count() == 0:
+    if not asked and text.count() == 0:
         return None
-    if stored is None and (plain := read_plain(text, wanted, options)) is not None:
+    if stored is None and (plain := read_plain(text, wanted, options)):
         return plain
     for type_ in types:
-        attempt = _attempt(type_, text, options, stored, asked=wanted is not None)
-        if attempt is None:
+        if (attempt := _attempt(type_, text, options, stored, asked)) is None:
             continue
-        if (result := attempt.result()) is not None:
-            return result
-        if wanted or _has_strays(attempt):
-            raise _refusal(attempt, asked=wanted is not None)
+        if whole := attempt.given(options).whole():
+            return whole
+        if asked or (type_ != "boolean" and not attempt.may_be_labels and _has_strays(attempt)):
+            raise _refusal(attempt, type_, options, asked)
     return None
 
 
@@ -136,97 +118,94 @@ def _likely_types(text: pl.Series) -> list[ColumnType]:
     values = text.drop_nulls() if text.has_nulls() else text
     if len(values) > _SAMPLE:
         values = values.gather_every(len(values) // _SAMPLE)
-    sample = [cell[:60] for cell in map(cells.value_of, values.to_list()) if cell]
-    types = [
+    sample = numbers.in_plain_signs(cells.without_placeholders(values).drop_nulls())
+    return [
         type_
-        for type_, may_be in _MAY_BE.items()
-        if 3 * sum(1 for cell in sample if may_be(cell)) >= len(sample)
+        for type_, patterns in _PATTERNS.items()
+        if 3 * sum(sample.str.contains(pattern).sum() for pattern in patterns) >= len(sample)
     ]
-    # Labels such as `store 12` pass that glance, and reading them as numbers is slow.
-    if "number" in types and sample and not _has_a_number(values):
-        types.remove("number")
-    return types
-
-
-def _has_a_number(text: pl.Series) -> bool:
-    text = cells.trim(text)
-    return may_have_a_number(text) or text.str.contains(_INFINITY).any()
 
 
 def _attempt(
     type_: ColumnType, text: pl.Series, options: ReadOptions, stored: pl.Series | None, asked: bool
-) -> _Attempt | None:
-    if type_ == "number":
-        return _attempt_numbers(text, options, stored, asked)
+) -> Readings | None:
+    """Read a column as one type under each value of its setting, with nulls where that fails."""
     if type_ == "boolean":
-        return _Attempt(type_, text, {"any": cells.read_booleans(text, asked)})
-    written = WrittenDates(complete_dates(text) if asked else text)
-    orders = written.orders()
-    if not orders:
-        return _Attempt(type_, text, {"any": written.read("ymd")})
-    dates = {order: written.read(order) for order in (*orders, options.date_order) if order}
-    return _Attempt(type_, text, dates, "date_order", options.date_order)
+        return Readings(text, {"": cells.read_booleans(text, asked)})
+    if type_ == "datetime":
+        return _attempt_dates(text, options, asked)
+    if 2 * text.str.contains(CLOCK).sum() > text.count():
+        return Readings(text, {"": read_seconds(text)}, None, SECONDS, may_be_labels=True)
+    return _attempt_numbers(text, options, stored, asked)
+
+
+def _attempt_dates(text: pl.Series, options: ReadOptions, asked: bool) -> Readings:
+    written = WrittenDates(complete_dates(text, asked))
+    if orders := written.orders():
+        dates = {order: written.read(order) for order in (*orders, options.date_order) if order}
+        return Readings(text, dates, "date_order")
+    are_short = 2 * text.str.contains(SHORT_DATE).sum() > text.count()
+    return Readings(text, {"": written.read("ymd")}, may_be_labels=are_short)
 
 
 def _attempt_numbers(
     text: pl.Series, options: ReadOptions, stored: pl.Series | None, asked: bool
-) -> _Attempt | None:
-    written = WrittenNumbers(
+) -> Readings | None:
+    written = numbers.WrittenNumbers(
         text if stored is None else cells.null_where(text, stored.is_not_null())
     )
     by_mark = {mark: _fill(written.read(mark), text, stored) for mark in ".,"}
-    attempt = _Attempt("number", text, by_mark, "decimal", options.decimal)
-    is_whole = attempt.best.dtype.is_integer() or (attempt.best == attempt.best.round()).all()
-    if not asked and ((is_whole and has_codes(text)) or written.has_several_units()):
+    attempt = Readings(text, by_mark, "decimal")
+    values = attempt.given(options).values
+    is_whole = values.dtype.is_integer() or (values == values.round()).all()
+    if not asked and ((is_whole and numbers.has_codes(text)) or written.are_labels()):
         return None
-    if not attempt.failed.any():
-        check_finite(attempt.best, text)
-        written.check_one_scale(attempt.best)
+    if values.count() == text.count():
+        numbers.check_finite(values, text)
+        attempt.unit = written.unit(values)
+        attempt.may_be_labels = attempt.unit is not None
     return attempt
 
 
-def _fill(numbers: pl.Series, text: pl.Series, stored: pl.Series | None) -> pl.Series:
+def _fill(values: pl.Series, text: pl.Series, stored: pl.Series | None) -> pl.Series:
     """Add the cells that were stored as numbers, and infinities, so that they can be refused."""
     infinite = text.str.contains(_INFINITY)
     if infinite.any():
-        numbers = numbers.cast(pl.Float64).set(infinite.fill_null(False), float("inf"))
+        values = values.cast(pl.Float64).set(infinite.fill_null(False), float("inf"))
     if stored is None:
-        return numbers
+        return values
     return pl.select(
-        pl.when(text.is_not_null()).then(pl.coalesce(numbers, stored)).alias(text.name)
+        pl.when(text.is_not_null()).then(pl.coalesce(values, stored)).alias(text.name)
     ).to_series()
 
 
-def _has_strays(attempt: _Attempt) -> bool:
+def _has_strays(attempt: Readings) -> bool:
     """Whether this is a typed column with faulty cells, and not labels of which some are digits."""
-    readable = pl.DataFrame(
-        {key: column.is_not_null() for key, column in attempt.by_value.items()}
-    ).max_horizontal()
+    readable = reduce(or_, (column.is_not_null() for column in attempt.by_value.values()))
     if readable.sum() == attempt.text.count():
         return True  # each cell can be read, but not all in the same way
-    values, strays = attempt.best.drop_nulls(), attempt.text.filter(attempt.failed)
+    values, strays = attempt.values.drop_nulls(), attempt.text.filter(attempt.failed)
     share = len(values) / attempt.text.count()
-    if attempt.type == "boolean":
+    if not values.dtype.is_integer():
+        return share >= 0.5
+    n_levels = values.n_unique()
+    are_levels = n_levels <= 10 and len(values) >= 3 * n_levels
+    are_ranks = n_levels <= 20 and strays.str.contains(_OPEN_LEVEL).all()  # 1, 2, 3+
+    if are_levels or are_ranks or strays.str.contains(_CODE).all():
         return False
-    if values.dtype.is_integer():
-        are_levels = values.n_unique() <= 10 and len(values) >= 3 * values.n_unique()  # 1, 2, 3+
-        are_codes = strays.str.contains(_CODE).all()
-        if are_levels or are_codes:
-            return False
-        return share >= 0.8 or (share > 0.5 and strays.n_unique() <= 2)
-    return share >= 0.5
+    return share >= 0.8 or (share > 0.5 and strays.n_unique() <= 2)
 
 
-def _refusal(attempt: _Attempt, asked: bool) -> TableError:
-    cell, noun = first_cell(attempt.text, attempt.failed), _NOUNS[attempt.type]
-    row = attempt.failed.arg_true()[0]
-    is_readable = any(column[row] is not None for column in attempt.by_value.values())
-    if is_readable and attempt.given:
-        reason = f"which is not {noun} with {attempt.setting}={attempt.given}; correct either"
-    elif is_readable:
-        reason = f"which needs another {attempt.setting} than the other rows; write them all alike"
+def _refusal(attempt: Readings, type_: ColumnType, options: ReadOptions, asked: bool) -> TableError:
+    failed, setting, noun = attempt.given(options).failed, attempt.setting, _NOUNS[type_]
+    cell, row = first_cell(attempt.text, failed), failed.arg_true()[0]
+    if setting is None or all(column[row] is None for column in attempt.by_value.values()):
+        remedy = "send ISO dates such as 2024-01-31" if type_ == "datetime" else "correct it"
+        reason = f"which is not {noun}; {remedy}, or name it in missing if it means no value"
+    elif given := getattr(options, setting):
+        reason = f"which is not {noun} with {setting}={given}; correct either"
     else:
-        reason = f"which is not {noun}; correct it, or name it in missing if it means no value"
+        reason = f"which needs another {setting} than the other rows; write them all alike"
     if asked:
         return TableError(f"{cell}, {reason}.")
     return TableError(f"{cell}, {reason}. To keep text, send types={attempt.text.name}:category.")

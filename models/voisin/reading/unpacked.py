@@ -12,19 +12,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 
-def parquet_size(data: bytes, metadata: pq.FileMetaData) -> int:
-    """The sum of the pages, and of the wide values that one entry of a dictionary can stand for."""
+def parquet_sizes(data: bytes, metadata: pq.FileMetaData) -> tuple[int, int]:
+    """The sum of the pages and of the wide values that a dictionary repeats; the largest page."""
     widths = [column.length for column in pq.ParquetSchema(metadata)]
-    size = packed = 0
+    size = packed = largest = 0
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for position, width in enumerate(widths):
             chunk = group.column(position)
             packed += max(chunk.total_compressed_size, 0)
             if packed > len(data):
                 raise ValueError("its columns overlap")
+            pages = list(_page_sizes(data, chunk))
+            largest = max([largest, *pages])
             # A list has many values in a row. Each takes a byte at least, however it was packed.
-            size += max(sum(_page_sizes(data, chunk)), chunk.num_values * max(width, 1))
-    return size
+            size += max(sum(pages), chunk.num_values * max(width, 1))
+    return size, largest
 
 
 def _page_sizes(data: bytes, chunk: pq.ColumnChunkMetaData) -> Iterator[int]:

@@ -1,4 +1,4 @@
-"""A small client of a running service. It imports neither the estimators nor the server."""
+"""A small client of a running service. It imports the library only to send a data frame."""
 
 from voisin_service.client.answers import Dataset, Model, Prediction, Risk
 from voisin_service.client.client import DEFAULT_URL, Client

@@ -3,14 +3,18 @@
 import io
 import json
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from voisin_service.client.errors import Refused
+
 if TYPE_CHECKING:
     from narwhals.typing import IntoDataFrame
 
-TableLike: TypeAlias = "str | PathLike[str] | bytes | list[Any] | dict[str, Any] | IntoDataFrame"
+TableLike: TypeAlias = "str | PathLike[str] | bytes | list[Any] | Mapping[str, Any] | IntoDataFrame"
 
 _DATASET_ID = re.compile(r"ds_[0-9a-f]+")
 
@@ -20,29 +24,54 @@ def dataset_id(table: TableLike) -> str | None:
     return table if isinstance(table, str) and _DATASET_ID.fullmatch(table) else None
 
 
-def table_body(table: TableLike) -> bytes:
+def table_body(table: TableLike, is_upload: bool) -> bytes:
     if stored := dataset_id(table):
-        return _json({"dataset": stored})
+        return json.dumps({"dataset": stored}).encode()
     match table:
         case bytes():
             return table
         case str() | PathLike():
             return Path(table).read_bytes()
         case list():
-            return _json({"rows": table})
-        case dict():
-            return _json({"columns": table})
-    return _parquet(table)
+            return _rows(table)
+        case dict() if not is_upload:
+            # A model reads columns as its own types in any format, and JSON is the quickest.
+            with suppress(TypeError, ValueError):
+                return json.dumps({"columns": table}, allow_nan=False).encode()
+    return _arrow(table)
 
 
-def _json(document: dict[str, Any]) -> bytes:
-    return json.dumps(document, allow_nan=False).encode()
+def _rows(rows: list[Any]) -> bytes:
+    """NumPy's scalars go as Python's, dates as ISO text, and NaN as null."""
+    with suppress(TypeError, ValueError):
+        return json.dumps({"rows": rows}, allow_nan=False).encode()
+    return json.dumps({"rows": _plain(rows)}, default=str).encode()
 
 
-def _parquet(frame: "IntoDataFrame") -> bytes:
-    import narwhals  # only a caller that has a data frame pays for it
+def _plain(value: Any) -> Any:
+    from voisin.reading.python_values import plain_value
 
-    buffer = io.BytesIO()
-    # Through polars, since pandas would write its index as one more column, and so a feature.
-    narwhals.from_native(frame, eager_only=True).to_polars().write_parquet(buffer)
+    if isinstance(value, dict):
+        return {name: _plain(cell) for name, cell in value.items()}
+    is_row = isinstance(value, list | tuple) or getattr(value, "ndim", 0)
+    return list(map(_plain, value)) if is_row else plain_value(value)
+
+
+def _arrow(table: Any) -> bytes:
+    """The columns as an estimator would take them, which leaves out a pandas index."""
+    # Only a caller that has a data frame pays for these imports.
+    import polars as pl
+
+    from voisin import Refusal
+    from voisin.reading.frames import as_frame, as_stored
+
+    try:
+        if (frame := as_frame(table)) is None:
+            raise Refusal(f"Send a data frame, a file or a list of rows, not {type(table)}.")
+        columns = {str(name): as_stored(str(name), frame[name]) for name in frame}
+        if len(lengths := set(map(len, columns.values()))) > 1:
+            raise Refusal(f"The columns must have one length; got {sorted(lengths)}.")
+    except Refusal as error:
+        raise Refused(str(error), 422, "invalid_table") from error
+    pl.DataFrame(columns).write_ipc_stream(buffer := io.BytesIO(), compression="lz4")
     return buffer.getvalue()

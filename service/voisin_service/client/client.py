@@ -152,7 +152,7 @@ class Client:
         self, path: str, table: TableLike, options: dict[str, Any], accept: str = "application/json"
     ) -> httpx.Response:
         query = {name: value for name, value in options.items() if value is not None}
-        body = table_body(table)
+        body = table_body(table, is_upload=path == "/v1/datasets")
         return self.request("POST", path, params=query, content=body, headers={"Accept": accept})
 
     def _follow(self, model: Model, on_progress: Callable[[Model], None]) -> Model:

@@ -36,7 +36,7 @@ def submit_batch(
             dataset = datasets.find_named(session, request.dataset)
     # One row shows an absent column, or an option that this model cannot take.
     with named_in_body(), unless_deleted(store, datasets.find, dataset.id):
-        first_row = dataset_files.read_slice(store.files, dataset.file, 0, 1)
+        first_row = datasets.read_slice(store, dataset, 0, 1)
     model = catalog.get(model_id)
     width = score(model, first_row, options).width
     answer_bytes = model.costs.to_predict(options.coverage).n_bytes

@@ -7,11 +7,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from voisin import column_type
-from voisin.reading import Concat, ReadAs, TypedTable, concat_tables, read_table
+from voisin.reading import Concat, Expected, ReadAs, TypedTable, conform, read_body
 from voisin.support.errors import quote_all
 from voisin.support.supervision import checkpoint
 from voisin_service.errors import InUse, InvalidRequest, NotFound, named_in_body
 from voisin_service.operations import dataset_files
+from voisin_service.operations.concat import concat_tables, shared_reading
 from voisin_service.operations.reading_room import need_room_to_read
 from voisin_service.operations.resources import (
     Idempotency,
@@ -90,6 +91,17 @@ def read_groups(store: Store, dataset_id: str) -> Iterator[pl.DataFrame]:
         yield from dataset_files.read_groups(store.files, record.file)
 
 
+def read_expected(store: Store, dataset_id: str, expected: Expected) -> pl.DataFrame:
+    """A dataset's rows, as a model wants them."""
+    read_as = get_dataset(store, dataset_id).read_as
+    return conform(read_frame(store, dataset_id), expected, read_as)
+
+
+def read_slice(store: Store, record: DatasetRecord, start: int, length: int) -> TypedTable:
+    rows = dataset_files.read_slice(store.files, record.file, start, length)
+    return TypedTable(rows, ReadAs(**record.read_as))
+
+
 def read_rows(store: Store, dataset_id: str, query: RowsQuery) -> tuple[pl.DataFrame, str | None]:
     """A page of rows, and the cursor of the next."""
     with store.database.reading() as session:
@@ -119,7 +131,7 @@ def delete_dataset(store: Store, dataset_id: str) -> None:
 
 
 def _table_of(store: Store, data: bytes, query: UploadQuery) -> TypedTable:
-    match read_table(data, query):
+    match read_body(data, query):
         case TypedTable() as table:
             return table
         case Concat() as concat:
@@ -136,20 +148,8 @@ def _concatenate(store: Store, ids: Sequence[str]) -> TypedTable:
         # Each is read once, so that repeats cost no memory before the size is checked.
         frames = {dataset_id: read_frame(store, dataset_id) for dataset_id in dict.fromkeys(ids)}
         readings = [get_dataset(store, dataset_id).read_as for dataset_id in frames]
-    return TypedTable(concat_tables([frames[dataset_id] for dataset_id in ids]), _shared(readings))
-
-
-def _shared(readings: Sequence[ReadAs]) -> ReadAs:
-    """What holds for all the parts of a dataset, which is itself read from Parquet."""
-    settings = {
-        name: value
-        for name, value in readings[0]
-        if all(getattr(reading, name) == value for reading in readings)
-    }
-    markers = [set(reading.missing) for reading in readings if reading.missing is not None]
-    if len(markers) == len(readings):
-        settings["missing"] = sorted(set.intersection(*markers))
-    return ReadAs(**{"format": "parquet"} | settings)
+    frame = concat_tables([frames[dataset_id] for dataset_id in ids])
+    return TypedTable(frame, shared_reading(readings))
 
 
 def describe(table: TypedTable, name: str | None) -> DatasetRecord:

@@ -11,7 +11,6 @@ from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 import voisin
-from voisin.reading import conform
 from voisin_service.errors import (
     InvalidRequest,
     StorageUnavailable,
@@ -19,7 +18,7 @@ from voisin_service.errors import (
 )
 from voisin_service.operations import datasets, jobs, registry
 from voisin_service.operations.catalog import load_estimator
-from voisin_service.operations.inputs import expected_inputs, with_labels
+from voisin_service.operations.inputs import expected_inputs, training_frame, with_labels
 from voisin_service.operations.jobs import JobTry
 from voisin_service.operations.resources import Idempotency
 from voisin_service.schemas.datasets import Dataset
@@ -65,7 +64,7 @@ def _plan(
     store: Store, request: FitRequest, pins: Mapping[str, str]
 ) -> voisin.Plan[voisin.Estimator]:
     training = datasets.get_dataset(store, request.dataset)
-    frame = datasets.read_frame(store, request.dataset)
+    frame = training_frame(datasets.read_frame(store, request.dataset), request, training)
     members = {ref: load_estimator(store, model_id) for ref, model_id in pins.items()}
     plan = partial(voisin.plan, frame=frame, models=members)
     validation_frame = None
@@ -74,7 +73,7 @@ def _plan(
         unvalidated = FitRequest(**dict(request) | {"validation": {"kind": "none"}})
         inputs = expected_inputs(plan(unvalidated).description, training)
         expected = with_labels(inputs, request, training)
-        validation_frame = conform(datasets.read_frame(store, validation_id), expected)
+        validation_frame = datasets.read_expected(store, validation_id, expected)
     planned = plan(request, validation_frame=validation_frame)
     _check_labels(planned.description, request.target, training)
     return planned

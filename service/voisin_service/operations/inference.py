@@ -1,5 +1,6 @@
 """A model as the Open Inference Protocol sees it: tensors in, tensors out."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,6 +33,7 @@ def rows_of(model: ServedModel, tensors: Sequence[Tensor], values: Sequence[pl.S
     features, is_plain = list(model.expected.types), _are_plain_numbers(model, values)
     arrays: list[Any] = [np.asarray(v.to_numpy(), float) if is_plain else v for v in values]
     if len(tensors) == 1 and not _is_feature(tensors[0], features):
+        features = list(model.expected.in_lists(math.prod(tensors[0].shape[1:])))
         _check_matrix(tensors[0], features)
         columns = {name: arrays[0][j :: len(features)] for j, name in enumerate(features)}
     else:

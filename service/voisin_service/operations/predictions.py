@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 import voisin
-from voisin.reading import Concat, DatasetReference, Expected, conform
+from voisin.reading import Concat, DatasetReference, Expected
 from voisin.support.errors import rows_numbered
 from voisin.support.supervision import need
 from voisin_service.errors import InvalidRequest, TooLarge, named_in_body
@@ -37,7 +37,7 @@ def stored_rows(
             'Only POST /v1/datasets takes {"concat": [ids]}; send {"dataset": id} here.'
         )
     with named_in_body():
-        return conform(datasets.read_frame(store, source.dataset), expected)
+        return datasets.read_expected(store, source.dataset, expected)
 
 
 def predict(

@@ -13,6 +13,7 @@ import polars as pl
 
 from voisin import Refusal
 from voisin.reading import ReadAs, TypedTable, conform
+from voisin.reading.names import match_names
 from voisin_service.errors import InvalidRequest, StorageUnavailable
 from voisin_service.operations import dataset_files, datasets, jobs
 from voisin_service.operations.answer_tables import answer_table
@@ -28,11 +29,12 @@ from voisin_service.storage.records import BatchRecord, DatasetRecord
 PARTS = "parts"
 
 
-def score(model: ServedModel, rows: pl.DataFrame, options: BatchOptions) -> pl.DataFrame:
-    inputs = conform(rows, with_kept(model.expected, options.keep))
+def score(model: ServedModel, table: TypedTable, options: BatchOptions) -> pl.DataFrame:
+    inputs = conform(table.frame, with_kept(model.expected, options.keep), table.read_as)
     answer = predict(model, inputs.to_dict(), options.coverage, options.threshold)
     # Kept as stored, so that a column has one type in every chunk.
-    return answer_table(answer, [rows[name] for name in options.keep])
+    kept = match_names(options.keep, table.frame.columns)
+    return answer_table(answer, [table.frame[given].alias(name) for name, given in kept.items()])
 
 
 def count_chunks(store: Store, job_try: JobTry) -> int:
@@ -43,8 +45,8 @@ def score_chunk(store: Store, catalog: Catalog, job_try: JobTry, chunk: int) -> 
     batch = _batch(store, job_try)
     start = chunk * batch.chunk_rows
     with store.database.reading() as session:
-        source = datasets.find(session, batch.dataset_id).file
-    rows = dataset_files.read_slice(store.files, source, start, batch.chunk_rows)
+        source = datasets.find(session, batch.dataset_id)
+    rows = datasets.read_slice(store, source, start, batch.chunk_rows)
     try:
         part = score(catalog.get(batch.model_id), rows, BatchOptions(**batch.options))
     except (Refusal, InvalidRequest) as error:

@@ -8,13 +8,13 @@ from typing import Any
 import polars as pl
 from fastapi import Response
 
-from voisin.reading import TableFormat, write_frames
 from voisin_service.operations.answer_tables import answer_table
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.chunks import Chunks, RowCost
 from voisin_service.operations.predictions import Part, in_column_order
 from voisin_service.routes.formats import MEDIA_TYPES
 from voisin_service.routes.pieces import JsonList, in_pieces, json_pieces
+from voisin_service.table_files import TableFormat, write_frames
 
 # Parquet's writer keeps about this much for each column of each chunk, until its footer.
 _COLUMN_BYTES = 1024

@@ -3,17 +3,20 @@
 import io
 import sys
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
+from python_multipart.multipart import parse_options_header
 from starlette.datastructures import MutableHeaders, UploadFile
 from starlette.formparsers import MultiPartParser
 from starlette.requests import ClientDisconnect
 
+from voisin.reading import ReadOptions
 from voisin_service.errors import InvalidRequest, TooLarge
 
+Options = TypeVar("Options", bound=ReadOptions)
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 # Settings parse into far more memory than a table does. This holds 100,000 members.
@@ -44,6 +47,17 @@ async def table_bytes(request: Request) -> bytes:
                 "field, `file` (curl -F file=@table.csv), and any options in the query string."
             )
         return await file.read()
+
+
+def charset_of(request: Request) -> str | None:
+    charset = parse_options_header(request.headers.get("content-type"))[1].get(b"charset")
+    return charset.decode("latin-1").lower() if charset else None
+
+
+def with_charset(request: Request, options: Options) -> Options:
+    """The `charset` of the body counts as `encoding`, unless that is given too."""
+    charset = None if options.encoding else charset_of(request)
+    return options.model_copy(update={"encoding": charset}) if charset else options
 
 
 class JsonRoute(APIRoute):

@@ -4,11 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from voisin.reading import write_frames
 from voisin_service.operations import datasets
 from voisin_service.routes import examples
 from voisin_service.routes.answers import page_answer
-from voisin_service.routes.bodies import table_bytes
+from voisin_service.routes.bodies import table_bytes, with_charset
 from voisin_service.routes.formats import MEDIA_TYPES, TABLE_ANSWERS, table_format
 from voisin_service.routes.openapi import LOCATION, table_body
 from voisin_service.routes.parameters import IdempotencyKey, StoreDep, service_of
@@ -17,6 +16,7 @@ from voisin_service.routes.problems import problems
 from voisin_service.routes.work import supervised
 from voisin_service.schemas.datasets import Dataset, DatasetPage, RowPage, RowsQuery, UploadQuery
 from voisin_service.schemas.pages import Page, PageQuery
+from voisin_service.table_files import write_frames
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
@@ -36,13 +36,13 @@ async def upload_dataset(
     store: StoreDep,
     idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
-    """Store a table: CSV, TSV, Parquet, Arrow, xlsx, JSON Lines or JSON.
+    """Store a table: CSV, TSV, Parquet, Arrow, Excel, JSON Lines or JSON, compressed or not.
 
     Send it as the body or as the multipart field `file`; its format is told from its content.
     A file that is ambiguous is refused, with the name of the parameter that settles it.
     `{"concat": [ids]}` makes a new dataset from stored ones.
     """
-    data = await table_bytes(request)
+    data, query = await table_bytes(request), with_charset(request, query)
     dataset = await supervised(request, datasets.upload, store, data, query, idempotency_key)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset

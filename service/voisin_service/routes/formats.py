@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import Request
 from python_multipart.multipart import parse_options_header
 
-from voisin.reading import TableFormat
 from voisin_service.errors import NotAcceptable
+from voisin_service.table_files import TableFormat
 
 MEDIA_TYPES: dict[TableFormat, str] = {
     "csv": "text/csv",

@@ -7,7 +7,7 @@ import polars as pl
 from fastapi import APIRouter, Query, Request, Response
 
 from voisin import Diagnostics, Risk, RiskReport
-from voisin.reading import Expected, ReadOptions, TypedTable, read_ready, read_table
+from voisin.reading import Expected, ReadOptions, TypedTable, read_body, read_ready
 from voisin_service.operations import predictions
 from voisin_service.operations.chunks import Chunks
 from voisin_service.operations.inputs import with_kept, with_labels
@@ -15,7 +15,7 @@ from voisin_service.operations.predictions import Rows
 from voisin_service.routes import examples
 from voisin_service.routes.access import admin_only
 from voisin_service.routes.answers import explanations_answer, json_answer, table_answer
-from voisin_service.routes.bodies import table_bytes
+from voisin_service.routes.bodies import charset_of, table_bytes, with_charset
 from voisin_service.routes.formats import TABLE_ANSWERS, table_format
 from voisin_service.routes.openapi import table_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
@@ -132,7 +132,8 @@ async def get_diagnostics(request: Request, ref: ModelRef) -> Diagnostics:
 
 async def _rows_to_predict(request: Request, query: PredictQuery, expected: Expected) -> Rows:
     data = await table_bytes(request)
-    if not request.scope["query_string"] or request.query_params.keys() <= _ANSWER_OPTIONS:
+    is_plain = not request.scope["query_string"] or request.query_params.keys() <= _ANSWER_OPTIONS
+    if is_plain and (data.isascii() or charset_of(request) in (None, "utf-8")):
         ready = await read(request, data, read_ready, expected)
         if ready is not None:
             return ready
@@ -146,7 +147,7 @@ async def _rows(request: Request, options: ReadOptions, expected: Expected) -> p
 async def _table(
     request: Request, data: bytes, options: ReadOptions, expected: Expected
 ) -> pl.DataFrame:
-    source = await read(request, data, read_table, options, expected)
+    source = await read(request, data, read_body, with_charset(request, options), expected)
     if isinstance(source, TypedTable):
         return source.frame
     await admin_only(request)

@@ -8,14 +8,15 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import orjson
 import polars as pl
 from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from voisin.reading import CellArray, parse_around_arrays
+from voisin.reading import TableError
+from voisin.reading.compressed import unpack
+from voisin.reading.json_syntax import parse
 from voisin.support.errors import quote
 from voisin.support.supervision import need
 from voisin_service.errors import InvalidRequest
@@ -53,19 +54,19 @@ _validate = InferenceRequest.model_validate
 
 def read_request(body: bytes, json_length: int | None) -> tuple[InferenceRequest, list[pl.Series]]:
     """The request, and the values of each of its inputs, row by row."""
+    body = unpack(body)
     stream = io.BytesIO(body)
     try:
-        header = stream.read(json_length)
-        request, parsed = _parse_large(header) or (_validate(orjson.loads(header)), {})
-    except orjson.JSONDecodeError as error:
+        request = _validate(parse(stream.read(json_length), allow_nan=True))
+    except TableError as error:
         raise InvalidRequest(
-            f"The body is not JSON: {error}. Send it uncompressed, and if tensors follow the JSON "
-            f"as bytes, give its length in {JSON_LENGTH}."
+            f"The body is not JSON that can be read. {error} If tensors follow the JSON as bytes, "
+            f"give its length in {JSON_LENGTH}."
         ) from error
     except ValidationError as error:
         faults = [fault | {"loc": ("body", *fault["loc"])} for fault in error.errors()]
         raise RequestValidationError(faults) from error
-    values = [_values(tensor, parsed.get(at), stream) for at, tensor in enumerate(request.inputs)]
+    values = [_values(tensor, stream) for tensor in request.inputs]
     if spare := len(body) - stream.tell():
         raise InvalidRequest(f"{spare} bytes after the JSON belong to no input's binary_data_size.")
     return request, values
@@ -109,34 +110,11 @@ def datatype_of(array: NDArray[Any]) -> Datatype:
     return _ANSWERED.get(array.dtype.kind, "BYTES")
 
 
-def _parse_large(header: bytes) -> tuple[InferenceRequest, dict[int, pl.Series]] | None:
-    """The request with empty `data`, and each input's values; or None, to parse it as lists."""
-    try:
-        message, parsed = parse_around_arrays(header, "data"), {}
-        for at, tensor in enumerate(message["inputs"]):
-            if "data" in tensor and isinstance(tensor["data"], CellArray):
-                parsed[at] = _as_datatype(tensor["data"].flat(), tensor["datatype"])
-                tensor["data"] = []
-        return _validate(message), parsed
-    except (ValueError, TypeError, LookupError):
-        return None
-
-
-def _as_datatype(values: pl.Series, datatype: Datatype) -> pl.Series:
-    dtype, allowed = _KINDS[_DTYPES[datatype].kind]
-    if values.dtype.to_python() not in allowed | {type(None)}:
-        raise TypeError
-    try:
-        return values.cast(dtype)
-    except pl.exceptions.InvalidOperationError as error:
-        raise ValueError from error
-
-
-def _values(tensor: Tensor, parsed: pl.Series | None, stream: io.BytesIO) -> pl.Series:
+def _values(tensor: Tensor, stream: io.BytesIO) -> pl.Series:
     size = tensor.parameters.binary_data_size if tensor.parameters else None
     try:
         if tensor.data is not None and size is None:
-            values = _from_list(tensor.data, tensor.datatype) if parsed is None else parsed
+            values = _from_list(tensor.data, tensor.datatype)
         elif tensor.data is None and size is not None:
             data, width = _exactly(size, stream), _DTYPES[tensor.datatype].itemsize or 2
             need(f"input at {stream.tell()}", 24 * size // width)
@@ -157,7 +135,11 @@ def _from_list(data: list[Any], datatype: Datatype) -> pl.Series:
             raise ValueError("its rows are not all lists of one length")
         data = list(chain.from_iterable(data))
     dtype, allowed = _KINDS[_DTYPES[datatype].kind]
-    if wrong := set(map(type, data)) - allowed - {type(None)}:
+    wrong = set(map(type, data)) - allowed - {type(None)}
+    if wrong == {float}:  # NaN stands for a missing value of any datatype
+        data = [None if value != value else value for value in data]
+        wrong &= set(map(type, data))
+    if wrong:
         raise ValueError(f"{next(v for v in data if type(v) in wrong)!r:.60} is not {datatype}")
     return pl.Series(data, dtype=dtype)
 

@@ -1,14 +1,14 @@
 """Puts several datasets end to end."""
 
+from collections import ChainMap
 from collections.abc import Sequence
+from itertools import chain
 
 import polars as pl
 
-from voisin.reading.frames import column_type
+from voisin import column_type
+from voisin.reading import ReadAs, TableError, limits, units
 from voisin.support.errors import quote, quote_all
-
-from . import limits
-from .errors import TableError
 
 
 def concat_tables(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -44,3 +44,33 @@ def _concat_column(parts: list[pl.Series]) -> pl.Series:
         part.cast(dtype) if part.count() else pl.Series(part.name, [], dtype).clear(len(part))
         for part in parts
     )
+
+
+def shared_reading(readings: Sequence[ReadAs]) -> ReadAs:
+    """What holds for all the parts of a dataset, which is itself read from Parquet."""
+    settings = {
+        name: value
+        for name, value in readings[0]
+        if all(getattr(reading, name) == value for reading in readings)
+    }
+    markers = [set(reading.missing) for reading in readings if reading.missing is not None]
+    if len(markers) == len(readings):
+        settings["missing"] = sorted(set.intersection(*markers))
+    settings["units"] = _shared_units(readings)
+    settings["spellings"] = {
+        name: dict(ChainMap(*(reading.spellings[name] for reading in readings)))
+        for name in readings[0].spellings
+        if all(name in reading.spellings for reading in readings)
+    }
+    return ReadAs(**{"format": "parquet"} | settings)
+
+
+def _shared_units(readings: Sequence[ReadAs]) -> dict[str, str]:
+    shared: dict[str, str] = {}
+    for name, unit in chain.from_iterable(reading.units.items() for reading in readings):
+        if len(units.distinct([shared.setdefault(name, unit), unit])) > 1:
+            raise TableError(
+                f"Column {quote(name)} is in {quote(shared[name])} in one dataset of concat and in "
+                f"{quote(unit)} in another; convert one, and upload it again."
+            )
+    return shared
