@@ -19,7 +19,7 @@ from voisin.estimators.methods import (
     PartitionRegressor,
 )
 from voisin.estimators.recipes import plan
-from voisin.fitting.answer import Answer
+from voisin.fitting.answer import Answer, Decision, Question
 from voisin.fitting.description import Description, Input
 from voisin.fitting.plan import Plan
 from voisin.fitting.queries import RowWarning
@@ -37,6 +37,7 @@ __all__ = [
     "ColumnRisk",
     "ColumnType",
     "ColumnWarning",
+    "Decision",
     "Description",
     "Diagnostics",
     "Estimator",
@@ -56,6 +57,7 @@ __all__ = [
     "PartitionClassifier",
     "PartitionRegressor",
     "Plan",
+    "Question",
     "Recipe",
     "Refusal",
     "Risk",

@@ -130,17 +130,20 @@ class Target:
             raise Refusal(f"positive_class={positive_class!r} needs a target of two classes.")
         return replace(self, positive=self.position(positive_class), positive_is_named=True)
 
-    def check_threshold(self, threshold: float | None) -> None:
+    def asked(self, positive_class: Label | None, threshold: float | None) -> "Target":
+        """The target as one request sees it."""
+        target = self.naming(positive_class)
         if threshold is None:
-            return
+            return target
         if not (self.classes and self.is_binary and 0 <= threshold <= 1):
             raise Refusal(f"threshold={threshold} needs two classes, and a value within [0, 1].")
-        if self.positive == 0 and not self.positive_is_named:
+        if target.positive == 0 and not target.positive_is_named:
             first, last = map(quote, self.classes)
             raise Refusal(
                 f"threshold={threshold} could be about {first} or {last}. Say which with"
                 " positive_class, here or in the fit."
             )
+        return target
 
     def choose(self, probabilities: Floats, threshold: float | None = None) -> Ints:
         """The likeliest class, and the last among equals, so that ½ gives class 1."""

@@ -28,7 +28,7 @@ from voisin.data.predictor import Learner
 from voisin.data.roles import Roles
 from voisin.data.target import Task
 from voisin.files import archive
-from voisin.fitting.answer import Answer
+from voisin.fitting.answer import Answer, Question
 from voisin.fitting.description import Description
 from voisin.fitting.features import as_columns
 from voisin.fitting.model import TrainedModel
@@ -48,6 +48,7 @@ from voisin.support.threads import single_threaded_blas
 Fitted = Annotated[
     FittedPartition | FittedKNN | FittedKernel | FittedAggregate, Field(discriminator="kind")
 ]
+_PLAIN = Question.model_construct()
 
 
 class Estimator(BaseEstimator):
@@ -150,25 +151,26 @@ class Estimator(BaseEstimator):
         return as_columns(matrix)
 
     def answer(
-        self,
-        X: Any,
-        coverage: float | None = None,
-        threshold: float | None = None,
-        positive_class: Label | None = None,
-        *,
-        discreet: bool = False,
+        self, X: Any, coverage: float | None = None, threshold: float | None = None, **more: Any
     ) -> Answer:
         """Predictions, with the rows that are empty and the values that deserve a warning.
 
         `coverage` adds conformal intervals or class sets, once the model has been validated.
-        For two classes, the positive one wins from a probability of `threshold`. `discreet` is
-        for callers who may not know the training rows: a level that few of those hold is then
-        reported as unseen.
+        For two classes, the positive one wins from a probability of `threshold`. The other
+        fields of `Question` go by name.
         """
-        return self._model.answer(self._rows(X), coverage, threshold, positive_class, discreet)
+        return self.ask(X, Question.parse({"coverage": coverage, "threshold": threshold} | more))
+
+    def ask(self, X: Any, question: Question, discreet: bool = False) -> Answer:
+        """`answer`, for a question that is already checked.
+
+        `discreet` is for callers who may not know the training rows: a level that few of those
+        hold is then reported as unseen.
+        """
+        return self._model.answer(self._rows(X), question, discreet)
 
     def predict(self, X: Any) -> Array:
-        return self.answer(X).predictions
+        return self.ask(X, _PLAIN).predictions
 
     def explain(self, X: Any, top: int = 10) -> list[Explanation]:
         """For each row, the `top` heaviest training rows, and an aggregate's members."""
@@ -279,7 +281,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`."""
-        probabilities = self.answer(X).probabilities
+        probabilities = self.ask(X, _PLAIN).probabilities
         assert probabilities is not None
         return probabilities
 

@@ -1,6 +1,7 @@
 """What a model takes and what it predicts, and how it came from the user's table."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from voisin.data.column_warning import ColumnWarning
 from voisin.data.predictor import Features
@@ -26,6 +27,9 @@ class Source:
     """The number of columns, if the table was an array and so had no names."""
 
 
+Use = Literal["number", "category", "calendar", "words", "vector"]
+
+
 class Input(Result):
     name: str
     """The column's name."""
@@ -33,6 +37,8 @@ class Input(Result):
     """It is read as this, whatever a later batch looks like."""
     required: bool
     """False for a column that only members of weight 0 use, and for one that is `optional`."""
+    used_as: list[Use]
+    """How the model uses the column."""
     optional: bool = False
     """It comes last, and may be left out, also of rows sent as lists. It then counts as missing."""
 
@@ -46,6 +52,8 @@ class Description(Result):
     """Sorted; the order of the probabilities."""
     positive_class: Label | None = None
     """For two classes, the one that `threshold`, `auc` and `average_precision` are about."""
+    non_negative: bool = False
+    """Whether predictions and bounds stop at 0."""
     inputs: list[Input]
     """What rows sent to the model must hold."""
     ignored: list[str]
@@ -70,6 +78,7 @@ class Description(Result):
                     name=column.name,
                     type=column.type,
                     required=j in needed and not column.is_optional,
+                    used_as=["category" if column.type == "category" else "number"],
                     optional=column.is_optional,
                 )
                 for j, column in enumerate(sample.table.columns)

@@ -5,20 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from voisin.aggregation.fit import Fit
-from voisin.assessment.conformal import Intervals, Sets, fewest_residuals
 from voisin.assessment.diagnostics import Diagnostics, diagnose
 from voisin.assessment.explanation import Explanation, explain
 from voisin.assessment.held_out import HeldOut
 from voisin.assessment.risk import MeasuredRisk, Predictions, RiskReport
 from voisin.data.roles import Roles
 from voisin.data.sample import Sample
-from voisin.data.table import Table
-from voisin.data.target import Target
-from voisin.fitting.answer import Answer
+from voisin.fitting.answer import Answerer
 from voisin.fitting.description import Description, Source
 from voisin.fitting.queries import Intake
 from voisin.reading.frames import Frame
-from voisin.support.arrays import Bools, Floats, Ints
+from voisin.support.arrays import Bools, Floats
 from voisin.support.errors import Refusal, rows_numbered
 from voisin.support.lazy import lazy
 from voisin.support.settings import Label
@@ -50,60 +47,9 @@ class TrainedModel:
     def _intake(self) -> Intake:
         return Intake(self.fit.sample, self.fit.predictor.inputs())
 
-    def target(self, positive_class: Label | None, threshold: float | None) -> Target:
-        """The target as one request sees it."""
-        target = self.fit.sample.target.naming(positive_class)
-        target.check_threshold(threshold)
-        return target
-
-    def answer(
-        self,
-        rows: Frame | Floats,
-        coverage: float | None,
-        threshold: float | None,
-        positive_class: Label | None,
-        discreet: bool,
-    ) -> Answer:
-        target = self.target(positive_class, threshold)
-        table, missing = self._intake.encode(rows)
-        values, empty = self.fit.predictor.estimate(table)
-        answer = Answer(values[:, 0], None, empty, self._intake.warnings(table, missing, discreet))
-        calibrations = [] if coverage is None else self._calibrations(table, coverage, discreet)
-        if target.classes:
-            chosen = target.choose(values, threshold)
-            answer.predictions, answer.probabilities = target.labels[chosen], values
-            answer.classes = target.classes
-        if coverage and target.classes:
-            answer.in_set = np.empty_like(values, bool)
-            for sets, own in calibrations:
-                assert isinstance(sets, Sets)
-                answer.in_set[own] = sets.members(values[own], coverage, chosen[own])
-        elif coverage:
-            answer.lower, answer.upper = bounds = np.empty((2, len(table)))
-            for intervals, own in calibrations:
-                assert isinstance(intervals, Intervals)
-                bounds[:, own] = intervals.bounds(table.take(own), values[own], coverage).T
-        return answer
-
-    def _calibrations(
-        self, table: Table, coverage: float, discreet: bool
-    ) -> list[tuple[Intervals | Sets, Ints]]:
-        """For some rows each, the residuals that are likeliest to be like theirs."""
-        if not 0 < coverage < 1:
-            raise Refusal(f"coverage must lie strictly between 0 and 1, got {coverage}.")
-        held_out, fewest = self.held_out, fewest_residuals(coverage)
-        n_residuals = len(held_out.predictions.y) if held_out else 0
-        if held_out is None or n_residuals < fewest:
-            raise Refusal(
-                f"coverage={coverage} takes {fewest} held-out rows, and this model has"
-                f" {n_residuals}. Ask for less, or validate it on more rows."
-            )
-        is_usual, found = np.ones(len(table), bool), []
-        if (new := held_out.new_groups) and len(new.predictions.y) >= fewest:
-            is_usual = ~self._intake.unseen(table, new.column, discreet)
-            found.append((new.calibration, np.flatnonzero(~is_usual)))
-        found.append((held_out.calibration, np.flatnonzero(is_usual)))
-        return [(calibration, rows) for calibration, rows in found if len(rows)]
+    @lazy
+    def answer(self) -> Answerer:
+        return Answerer(self.fit, self.held_out, self._intake)
 
     def explain(self, rows: Frame | Floats, top: int) -> list[Explanation]:
         if top < 1:
@@ -113,7 +59,7 @@ class TrainedModel:
     def risk(
         self, rows: Frame | Floats, roles: Roles, threshold: float | None, positive: Label | None
     ) -> MeasuredRisk:
-        target = self.target(positive, threshold)
+        target = self.fit.sample.target.asked(positive, threshold)
         sample, numbers = roles.to_score(self._intake.encode(rows)[0], self.fit.sample)
         with rows_numbered(numbers):
             predictions = self._predictions(sample)
@@ -141,7 +87,7 @@ class TrainedModel:
         return self.on_training or self._predictions(sample.take(sample.some_rows()))
 
     def risk_report(self, threshold: float | None, positive_class: Label | None) -> RiskReport:
-        target, held_out = self.target(positive_class, threshold), self.held_out
+        target, held_out = self.fit.sample.target.asked(positive_class, threshold), self.held_out
         risks = {
             "empirical": self.empirical.risk(target, threshold),
             "held_out": None,

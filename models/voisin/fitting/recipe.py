@@ -32,6 +32,9 @@ class Recipe(Settings):
     """For two classes, the one that `threshold`, `auc` and `average_precision` are about. By
     default 1, true or yes where the labels are such a pair; else a class of under a quarter of the
     rows; else the last."""
+    non_negative: bool | None = None
+    """Whether predictions and bounds stop at 0. By default they do when no training target is
+    negative, except under fixed textbook settings, `span`, and a dictionary of your own."""
     method: Method = Aggregate()
     """By default, an aggregate of the built-in dictionary."""
     validation: Validation = AutoValidation()

@@ -53,7 +53,7 @@ def _plain(value: Any) -> Any:
 
     if isinstance(value, dict):
         return {name: _plain(cell) for name, cell in value.items()}
-    is_row = isinstance(value, list | tuple) or getattr(value, "ndim", 0)
+    is_row = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
     return list(map(_plain, value)) if is_row else plain_value(value)
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import polars as pl
-from numpy.typing import NDArray
 
 from voisin import Answer, RowWarning
 from voisin.support.errors import quote_all
@@ -11,14 +10,10 @@ from voisin_service.errors import InvalidRequest
 
 
 def answer_table(answer: Answer, kept: list[pl.Series]) -> pl.DataFrame:
-    def by_class(prefix: str, matrix: NDArray[Any] | None) -> dict[str, Any]:
-        names = [f"{prefix}_{_text(label)}" for label in answer.classes or ()]
-        return {} if matrix is None else dict(zip(names, matrix.T, strict=True))
-
-    columns = {"prediction": answer.predictions} | by_class("probability", answer.probabilities)
-    if answer.lower is not None:
-        columns |= {"lower": answer.lower, "upper": answer.upper}
-    columns |= by_class("in_set", answer.in_set)
+    columns: dict[str, Any] = {}
+    for _, values, header, labels in answer.outputs():
+        headers = [f"{header}_{_text(label)}" for label in labels]
+        columns |= zip(headers, values.T, strict=True) if labels else {header: values}
     columns["empty"] = answer.is_empty
     columns["warnings"] = _warnings_by_row(answer.warnings, len(answer.predictions))
     if taken := [column.name for column in kept if column.name in columns]:

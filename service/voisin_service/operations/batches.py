@@ -7,9 +7,10 @@ from voisin_service.operations import dataset_files, datasets, jobs, registry
 from voisin_service.operations.catalog import Catalog
 from voisin_service.operations.resources import Idempotency, read_page, unless_deleted
 from voisin_service.operations.scoring import score
-from voisin_service.schemas.batches import Batch, BatchOptions, BatchRequest
+from voisin_service.schemas.batches import Batch, BatchRequest
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.pages import Page, PageQuery
+from voisin_service.schemas.predictions import AnswerOptions
 from voisin_service.storage import Store
 from voisin_service.storage.records import BatchRecord, JobRecord, new_id
 
@@ -21,12 +22,12 @@ def submit_batch(
     catalog: Catalog,
     ref: str,
     request: BatchRequest,
-    options: BatchOptions,
+    options: AnswerOptions,
     key: str | None,
     max_queue_length: int,
 ) -> Batch:
     """Check all that can be known before the batch, and queue it."""
-    settings = options.model_dump(include=set(BatchOptions.model_fields))
+    settings = options.model_dump(include=set(AnswerOptions.model_fields))
     idempotency = Idempotency.of(key, repr((ref, request.dataset, settings)).encode())
     with store.database.reading() as session:
         if earlier := idempotency.earlier(session, BatchRecord):
@@ -39,7 +40,7 @@ def submit_batch(
         first_row = datasets.read_slice(store, dataset, 0, 1)
     model = catalog.get(model_id)
     width = score(model, first_row, options).width
-    answer_bytes = model.costs.to_predict(options.coverage).n_bytes
+    answer_bytes = model.costs.to_predict(options).n_bytes
     record = BatchRecord(
         job=JobRecord(id=new_id("bat"), status=Status.QUEUED),
         model_id=model_id,

@@ -40,8 +40,8 @@ class Costs:
             label_bytes=label_bytes,
         )
 
-    def to_predict(self, coverage: float | None) -> RowCost:
-        if coverage is None:
+    def to_predict(self, question: voisin.Question) -> RowCost:
+        if question.coverage is None:
             return self.predict
         # An interval searches the residuals; a set may name every class.
         n_bytes = self.predict.n_bytes + self.n_values * (8 + self.label_bytes // 4)

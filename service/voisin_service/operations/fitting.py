@@ -24,6 +24,7 @@ from voisin_service.operations.resources import Idempotency
 from voisin_service.schemas.datasets import Dataset
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import FitRequest, Model
+from voisin_service.schemas.stored_requests import to_store
 from voisin_service.storage import Store
 from voisin_service.storage.records import JobRecord, ModelRecord, PinRecord, new_id
 
@@ -106,7 +107,7 @@ def _queued_model(
         version=registry.next_version(session, request.name) if request.name else None,
         dataset_id=request.dataset,
         validation_dataset_id=_validation_id(request),
-        request=request.model_dump(mode="json"),
+        request=to_store(request),
         description=description.model_dump(mode="json"),
         pins=[PinRecord(ref=ref, member_id=member.id) for ref, member in members.items()],
     )

@@ -45,16 +45,10 @@ def rows_of(model: ServedModel, tensors: Sequence[Tensor], values: Sequence[pl.S
 
 
 def outputs_of(answer: voisin.Answer, with_classes: bool) -> dict[str, NDArray[Any]]:
-    outputs = {
-        "predictions": answer.predictions,
-        "probabilities": answer.probabilities,
-        "classes": answer.classes if with_classes else None,
-        "lower": answer.lower,
-        "upper": answer.upper,
-        "sets": answer.in_set,
-        "empty": answer.is_empty,
-    }
-    return {name: np.asarray(array) for name, array in outputs.items() if array is not None}
+    outputs = {output.name: output.values for output in answer.outputs()}
+    if with_classes and answer.classes:
+        outputs["classes"] = np.asarray(answer.classes)
+    return outputs | {"empty": answer.is_empty}
 
 
 def _are_plain_numbers(model: ServedModel, values: Sequence[pl.Series]) -> bool:

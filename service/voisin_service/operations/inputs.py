@@ -15,6 +15,7 @@ def expected_inputs(description: Description, training: Dataset) -> Expected:
     return Expected(
         types={column.name: column.type for column in description.inputs},
         required=frozenset(column.name for column in description.inputs if column.required),
+        optional=tuple(column.name for column in description.inputs if column.optional),
         read_as=training.read_as,
     )
 

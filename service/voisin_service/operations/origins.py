@@ -3,11 +3,11 @@
 from pydantic import BaseModel
 
 from voisin_service.schemas.datasets import Dataset
-from voisin_service.schemas.models import FitRequest
+from voisin_service.schemas.stored_requests import StoredRequest
 
 
 class Origin(BaseModel):
     """How a model was asked for, and how its training table was read."""
 
-    request: FitRequest
+    request: StoredRequest
     dataset: Dataset

@@ -13,6 +13,7 @@ from voisin_service.errors import InvalidRequest, TooLarge, named_in_body
 from voisin_service.operations import datasets
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.chunks import Chunks, RowCost, too_large
+from voisin_service.operations.inputs import with_labels
 from voisin_service.storage import Store
 
 MAX_NEIGHBORS_SHOWN = 1_000_000
@@ -40,25 +41,19 @@ def stored_rows(
         return datasets.read_expected(store, source.dataset, expected)
 
 
-def predict(
-    model: ServedModel, rows: Rows, coverage: float | None, threshold: float | None
-) -> voisin.Answer:
-    return model.estimator.answer(rows, coverage, threshold)
-
-
 def predict_parts(
     model: ServedModel,
     rows: Rows,
     chunks: Chunks,
-    coverage: float | None,
-    threshold: float | None,
+    question: voisin.Question,
+    discreet: bool,
     keep: Sequence[str] = (),
 ) -> Iterator[Part]:
     for chunk in chunks:
         is_whole = chunk.stop - chunk.start == chunks.n_rows
         some = rows if is_whole else {name: column[chunk] for name, column in rows.items()}
         with rows_numbered(range(chunk.start, chunk.stop)):
-            answer = predict(model, some, coverage, threshold)
+            answer = model.estimator.ask(some, question, discreet)
         yield Part(chunk.start, answer, [some[name] for name in keep])
 
 
@@ -72,20 +67,30 @@ def in_column_order(
     return sorted(warned, key=lambda warning: (places[warning[0]], warning[1]))
 
 
-def stored_risk(model: ServedModel, threshold: float | None) -> voisin.RiskReport:
-    return model.estimator.risk_report(threshold)
+def stored_risk(model: ServedModel, asked: voisin.Decision) -> voisin.RiskReport:
+    return model.estimator.risk_report(asked.threshold, asked.positive_class)
+
+
+def expected_with_target(model: ServedModel) -> Expected:
+    if (target := model.request.target) in model.expected.types:
+        raise InvalidRequest(
+            f"This model was saved without its target's name, and {target!r} is one of its "
+            "features. Fit and save it again to measure its risk here."
+        )
+    return with_labels(model.expected, model.request, model.dataset)
 
 
 def measure_risk(
-    model: ServedModel, rows: pl.DataFrame, threshold: float | None, max_bytes: int
-) -> voisin.Risk:
+    model: ServedModel, rows: pl.DataFrame, asked: voisin.Decision, max_bytes: int
+) -> voisin.MeasuredRisk:
     """A risk is of all the rows at once, so their predictions and errors must fit in an answer."""
     if (n_bytes := 16 * rows.height * model.costs.n_values) > max_bytes:
         raise too_large(rows.height, n_bytes, max_bytes)
     need("answer", 2 * n_bytes + 32 * rows.height * rows.width)
     weight = model.request.sample_weight
     weights = rows.get_column(weight, default=None) if weight else None
-    return model.estimator.risk(rows, rows[model.request.target], weights, threshold)
+    y = rows[model.request.target]
+    return model.estimator.risk(rows, y, weights, asked.threshold, asked.positive_class)
 
 
 def kept_training(store: Store, model: ServedModel, keep: list[str]) -> pl.DataFrame:

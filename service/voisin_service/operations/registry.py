@@ -13,6 +13,7 @@ from voisin_service.operations.resources import check_no_batch_uses, read_page
 from voisin_service.schemas.jobs import UNFINISHED, Status
 from voisin_service.schemas.models import Model, ModelsQuery
 from voisin_service.schemas.pages import Page
+from voisin_service.schemas.stored_requests import upgraded, upgraded_description
 from voisin_service.storage import Store
 from voisin_service.storage.records import (
     AliasRecord,
@@ -54,11 +55,11 @@ def show(record: ModelRecord) -> Model:
         error=record.job.error,
         fitted=record.fitted,
         risk=record.risk,
-        request=record.request,
+        request=upgraded(record.request),
         imported=record.dataset_id is None,
         pinned={pin.ref: pin.member_id for pin in record.pins},
         created_at=record.created_at,
-        **record.description,
+        **upgraded_description(record.description),
     )
 
 

@@ -20,8 +20,7 @@ from voisin_service.operations.answer_tables import answer_table
 from voisin_service.operations.catalog import Catalog, ServedModel
 from voisin_service.operations.inputs import with_kept
 from voisin_service.operations.jobs import JobTry, Superseded
-from voisin_service.operations.predictions import predict
-from voisin_service.schemas.batches import BatchOptions
+from voisin_service.schemas.predictions import AnswerOptions
 from voisin_service.storage import Store
 from voisin_service.storage.files import storage_failures
 from voisin_service.storage.records import BatchRecord, DatasetRecord
@@ -29,9 +28,9 @@ from voisin_service.storage.records import BatchRecord, DatasetRecord
 PARTS = "parts"
 
 
-def score(model: ServedModel, table: TypedTable, options: BatchOptions) -> pl.DataFrame:
+def score(model: ServedModel, table: TypedTable, options: AnswerOptions) -> pl.DataFrame:
     inputs = conform(table.frame, with_kept(model.expected, options.keep), table.read_as)
-    answer = predict(model, inputs.to_dict(), options.coverage, options.threshold)
+    answer = model.estimator.ask(inputs.to_dict(), options)
     # Kept as stored, so that a column has one type in every chunk.
     kept = match_names(options.keep, table.frame.columns)
     return answer_table(answer, [table.frame[given].alias(name) for name, given in kept.items()])
@@ -48,7 +47,7 @@ def score_chunk(store: Store, catalog: Catalog, job_try: JobTry, chunk: int) -> 
         source = datasets.find(session, batch.dataset_id)
     rows = datasets.read_slice(store, source, start, batch.chunk_rows)
     try:
-        part = score(catalog.get(batch.model_id), rows, BatchOptions(**batch.options))
+        part = score(catalog.get(batch.model_id), rows, AnswerOptions(**batch.options))
     except (Refusal, InvalidRequest) as error:
         place = f"Counting rows from row {start} of the dataset: " if start else ""
         raise InvalidRequest(f"{place}{error}") from error

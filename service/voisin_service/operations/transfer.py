@@ -12,6 +12,7 @@ from voisin_service.operations.resources import Idempotency
 from voisin_service.schemas.datasets import Dataset, DatasetColumn
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import FitRequest, Model
+from voisin_service.schemas.stored_requests import to_store
 from voisin_service.storage import Store
 from voisin_service.storage.records import JobRecord, ModelRecord, new_id, now
 
@@ -48,7 +49,7 @@ def _ready_record(
     return ModelRecord(
         job=JobRecord(id=model_id, status=Status.READY, progress=1.0),
         name=name,
-        request=request.model_dump(mode="json"),
+        request=to_store(request),
         file=f"models/{model_id}-0.safetensors",
         **registry.results_of(estimator),
     )
@@ -64,16 +65,15 @@ def _origin_of(estimator: voisin.Estimator) -> Origin:
 
 def _request_for(estimator: voisin.Estimator) -> FitRequest:
     settings = estimator.get_params(deep=False)
-    features, seed = settings.pop("features"), settings.pop("random_state")
+    fields = {name: settings.pop(name) for name in FitRequest.model_fields if name in settings}
     # Its members may be Python objects; `fitted` names them.
     settings.pop("dictionary", None)
     return FitRequest(
         dataset="",
         target=estimator.target_,
-        features=features,
         task=estimator.description_.task,
         method={"kind": estimator.fitted_.kind} | settings,
-        random_state=seed,
+        **fields,
     )
 
 

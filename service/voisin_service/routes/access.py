@@ -52,8 +52,12 @@ class Gate:
             )
 
 
+def is_admin(request: Request) -> bool:
+    return request.scope["role"] is Role.ADMIN
+
+
 async def admin_only(request: Request) -> None:
-    if request.scope["role"] is not Role.ADMIN:
+    if not is_admin(request):
         raise Forbidden("A predict key may only read a model, and predict on rows that it sends.")
 
 

@@ -24,33 +24,27 @@ def json_answer(model: ServedModel, parts: Iterable[Part], chunks: Chunks) -> Re
     """The fields of `Prediction`, without a Python object for each number."""
     new_list = partial(JsonList, chunks.count)
     lists: dict[str, JsonList] = defaultdict(new_list)
-    kept: dict[str, JsonList] = defaultdict(new_list)
+    maps: dict[str, dict[str, JsonList]] = defaultdict(partial(defaultdict, new_list))
     warned: dict[tuple[str, str], JsonList] = defaultdict(new_list)
     for start, answer, columns in parts:
-        by_row = {
-            "predictions": answer.predictions,
-            "empty": answer.empty + start if start else answer.empty,
-            "probabilities": answer.probabilities,
-            "lower": answer.lower,
-            "upper": answer.upper,
-            "sets": answer.sets,
-        }
-        for name, values in by_row.items():
-            if values is not None:
+        for name, values in answer.by_row().items():
+            if isinstance(values, dict):
+                for key, column in values.items():
+                    maps[name][key].extend(column)
+            else:
                 lists[name].extend(values)
+        lists["empty"].extend(answer.empty + start if start else answer.empty)
         for column in columns:
-            kept[column.name].extend(column.to_list())
+            maps["kept"][column.name].extend(column.to_list())
         for warning in answer.warnings:
             warned[warning.column, warning.reason].extend([start + row for row in warning.rows])
-    fields: dict[str, Any] = {"model": model.id, **lists}
+    fields: dict[str, Any] = {"model": model.id, **lists, **maps}
     fields["warnings"] = [
         {"column": column, "reason": reason, "rows": warned[column, reason]}
         for column, reason in in_column_order(model, warned)
     ]
     if answer.classes:
         fields["classes"] = answer.classes
-    if kept:
-        fields["kept"] = kept
     return in_pieces(json_pieces(fields), "application/json")
 
 

@@ -15,6 +15,7 @@ from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.chunks import Chunks
 from voisin_service.operations.predictions import Rows
 from voisin_service.routes import examples, health
+from voisin_service.routes.access import is_admin
 from voisin_service.routes.bodies import body_of
 from voisin_service.routes.openapi import BINARY, json_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
@@ -94,13 +95,13 @@ async def infer(request: Request, ref: ModelRef, json_length: JsonLength = None)
     """Predict for one matrix in the order of the features, or for one tensor for each feature.
 
     Tensors are JSON, or bytes after the JSON as in Triton's binary tensor extension. The
-    parameters `coverage` and `threshold` are those of `/v1/models/{ref}/predict`.
+    parameters, such as `coverage` and `threshold`, are those of `/v1/models/{ref}/predict`.
     """
     model = await served_model(request, ref)
     asked, rows = await read(request, await body_of(request), _read, model, json_length)
     options = asked.parameters or _NO_OPTIONS
-    respond = partial(_respond, model, asked, options, rows)
-    cost = model.costs.to_predict(options.coverage)
+    respond = partial(_respond, model, asked, options, rows, not is_admin(request))
+    cost = model.costs.to_predict(options)
     return await answer(request, rows, cost, respond, may_be_quick=options.coverage is None)
 
 
@@ -163,11 +164,12 @@ def _respond(
     asked: InferenceRequest,
     options: InferenceParameters,
     rows: Rows,
+    discreet: bool,
     chunks: Chunks,
 ) -> Response:
     outputs: dict[str, Output] = {}
     warned: dict[tuple[str, str], list[int]] = {}
-    parts = predictions.predict_parts(model, rows, chunks, options.coverage, options.threshold)
+    parts = predictions.predict_parts(model, rows, chunks, options, discreet)
     for start, answered, _ in parts:
         arrays = inference.outputs_of(answered, with_classes=not start)
         if not start:

@@ -6,14 +6,14 @@ from typing import Annotated
 import polars as pl
 from fastapi import APIRouter, Query, Request, Response
 
-from voisin import Diagnostics, Risk, RiskReport
+from voisin import Diagnostics, MeasuredRisk, Question, RiskReport
 from voisin.reading import Expected, ReadOptions, TypedTable, read_body, read_ready
 from voisin_service.operations import predictions
 from voisin_service.operations.chunks import Chunks
-from voisin_service.operations.inputs import with_kept, with_labels
+from voisin_service.operations.inputs import with_kept
 from voisin_service.operations.predictions import Rows
 from voisin_service.routes import examples
-from voisin_service.routes.access import admin_only
+from voisin_service.routes.access import admin_only, is_admin
 from voisin_service.routes.answers import explanations_answer, json_answer, table_answer
 from voisin_service.routes.bodies import charset_of, table_bytes, with_charset
 from voisin_service.routes.formats import TABLE_ANSWERS, table_format
@@ -32,7 +32,7 @@ from voisin_service.schemas.predictions import (
 )
 
 # These shape the answer, and have no say in how the rows are read.
-_ANSWER_OPTIONS = {"coverage", "threshold"}
+_ANSWER_OPTIONS = Question.model_fields.keys()
 
 _router = partial(APIRouter, prefix="/models", tags=["predictions"], responses=problems(404, 409))
 router = _router()
@@ -59,14 +59,14 @@ async def predict(
     rows = await _rows_to_predict(request, query, model.expected)
 
     def respond(chunks: Chunks) -> Response:
-        options = query.coverage, query.threshold, query.keep
-        parts = predictions.predict_parts(model, rows, chunks, *options)
+        discreet = not is_admin(request)
+        parts = predictions.predict_parts(model, rows, chunks, query, discreet, query.keep)
         if wanted is None:
             return json_answer(model, parts, chunks)
         return table_answer(model, parts, chunks, wanted)
 
     may_be_quick = wanted is None and query.coverage is None and not query.keep
-    cost = model.costs.to_predict(query.coverage)
+    cost = model.costs.to_predict(query)
     return await answer(request, rows, cost, respond, may_be_quick)
 
 
@@ -76,7 +76,7 @@ async def get_risk(
 ) -> RiskReport:
     """Show the risk measured at the fit: empirical, held out, and that of a constant."""
     model = await served_model(request, ref)
-    return await supervised(request, predictions.stored_risk, model, query.threshold)
+    return await supervised(request, predictions.stored_risk, model, query)
 
 
 @router.post(
@@ -84,16 +84,16 @@ async def get_risk(
 )
 async def measure_risk(
     request: Request, ref: ModelRef, query: Annotated[RiskQuery, Query()]
-) -> Risk:
+) -> MeasuredRisk:
     """Measure the risk on rows that hold the target.
 
     Rows with no target are left out. If the model has a `sample_weight` column and these rows
-    have it too, it weights them.
+    have it too, it weights them. `new_rows` is the risk on those that the model was not trained on.
     """
     model = await served_model(request, ref)
-    rows = await _rows(request, query, with_labels(model.expected, model.request, model.dataset))
+    rows = await _rows(request, query, predictions.expected_with_target(model))
     limit = service_of(request).settings.max_answer_size
-    measure = partial(predictions.measure_risk, model, rows, query.threshold, limit)
+    measure = partial(predictions.measure_risk, model, rows, query, limit)
     return await with_rows(request, rows, measure)
 
 

@@ -2,14 +2,12 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import WaitQuery
 from voisin_service.schemas.pages import Page
-from voisin_service.schemas.predictions import PredictQuery
-
-_PREDICT = PredictQuery.model_fields
+from voisin_service.schemas.predictions import AnswerOptions
 
 
 class BatchRequest(BaseModel):
@@ -24,20 +22,7 @@ class BatchRequest(BaseModel):
     )
 
 
-class BatchOptions(BaseModel):
-    """What a batch adds to its predictions, as predict would."""
-
-    keep: list[str] = _PREDICT["keep"]  # type: ignore[assignment]
-    threshold: float | None = _PREDICT["threshold"]  # type: ignore[assignment]
-    coverage: float | None = _PREDICT["coverage"]  # type: ignore[assignment]
-
-    @field_validator("keep")
-    @classmethod
-    def _split(cls, values: list[str]) -> list[str]:
-        return PredictQuery(keep=values).keep
-
-
-class BatchQuery(WaitQuery, BatchOptions):
+class BatchQuery(WaitQuery, AnswerOptions):
     pass
 
 
@@ -51,7 +36,7 @@ class Batch(BaseModel):
     model: str = Field(description="The id of the model that scores.")
     dataset: str = Field(description="The id of the dataset that is scored.")
     n_rows: int = Field(description="The number of rows to score.")
-    options: BatchOptions = Field(description="What was asked for beside the predictions.")
+    options: AnswerOptions = Field(description="What was asked for beside the predictions.")
     result: str | None = Field(
         description="Once ready, the id of the new dataset: one row for each row scored, in order."
     )

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from voisin_service.schemas.predictions import PredictQuery, Threshold
+from voisin import Question
 
 Datatype = Literal[
     "BOOL",
@@ -65,11 +65,11 @@ class RequestedOutput(_Message):
     """How to answer it."""
 
 
-class InferenceParameters(_Parameters):
+class InferenceParameters(Question):
+    model_config = ConfigDict(extra="ignore", defer_build=False)
+
     binary_data_output: bool = False
     """Whether to answer the outputs as bytes after the JSON."""
-    coverage: Annotated[float | None, PredictQuery.model_fields["coverage"]] = None
-    threshold: Threshold = None
 
 
 class InferenceRequest(_Message):

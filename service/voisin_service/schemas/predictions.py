@@ -1,19 +1,17 @@
 """What is asked of a ready model, and what it answers."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from voisin import Explanation, Label, Neighbor, RowWarning
+from voisin import Decision, Explanation, Label, Neighbor, Question, RowWarning
 from voisin.reading import ReadOptions
 
-Threshold = Annotated[
-    float | None,
-    Field(ge=0, le=1, description="For two classes: the probability from which the second wins."),
-]
 
+class _Keep(BaseModel):
+    # FastAPI cannot take a model whose building is deferred, as the library's is.
+    model_config = ConfigDict(defer_build=False)
 
-class _KeepQuery(ReadOptions):
     keep: list[str] = Field(
         default=[], description="Columns to copy into the answer, as `keep=a,b` or repeated."
     )
@@ -24,28 +22,26 @@ class _KeepQuery(ReadOptions):
         return list(dict.fromkeys(name for value in values for name in value.split(",") if name))
 
 
-class PredictQuery(_KeepQuery):
-    threshold: Threshold = None
-    coverage: float | None = Field(
-        default=None,
-        gt=0,
-        lt=1,
-        description="Add intervals, or sets of classes, that hold the truth about this often.",
-    )
+class AnswerOptions(_Keep, Question):
+    """What is wanted with the predictions."""
+
+    model_config = _Keep.model_config
 
 
-class ExplainQuery(_KeepQuery):
+class PredictQuery(AnswerOptions, ReadOptions):
+    pass
+
+
+class ExplainQuery(_Keep, ReadOptions):
     top: int = Field(default=10, ge=1, le=1000, description="The most neighbours for each row.")
 
 
-class StoredRiskQuery(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    threshold: Threshold = None
+class StoredRiskQuery(Decision):
+    model_config = _Keep.model_config
 
 
-class RiskQuery(ReadOptions):
-    threshold: Threshold = None
+class RiskQuery(StoredRiskQuery, ReadOptions):
+    pass
 
 
 class Prediction(BaseModel):
