@@ -39,7 +39,7 @@ from voisin.local.knn import FittedKNN
 from voisin.local.partition import FittedPartition
 from voisin.reading import frames
 from voisin.reading.frames import Frame
-from voisin.support.arrays import Array, Floats
+from voisin.support.arrays import Array, Bools, Floats
 from voisin.support.errors import Refusal
 from voisin.support.progress import SILENT
 from voisin.support.settings import Label
@@ -188,6 +188,11 @@ class Estimator(BaseEstimator):
         target = frames.as_series(self.target_, y).alias(self.target_)
         roles = Roles.of(frames.as_frame(X), target, sample_weight, None, None)
         return self._model.risk(self._rows(X), roles, threshold, positive_class)
+
+    def was_trained_on(self, X: Any, y: ArrayLike) -> Bools:
+        """Whether each of these rows was among the training rows, or a stored member's."""
+        roles = Roles(frames.as_series(self.target_, y).alias(self.target_))
+        return self._model.was_trained_on(self._rows(X), roles)
 
     def validate(self, validation: Validation | dict[str, Any] | None = None) -> Self:
         """Measure held-out risk and calibrate intervals, by fitting again inside each split.

@@ -72,6 +72,12 @@ class TrainedModel:
             **dict(whole), n_in_training=n_seen, new_rows=part if len(new) else None
         )
 
+    def was_trained_on(self, rows: Frame | Floats, roles: Roles) -> Bools:
+        sample, numbers = roles.to_score(self._intake.encode(rows)[0], self.fit.sample)
+        found = np.zeros(len(roles.y), bool)
+        found[slice(None) if numbers is None else numbers] = self._was_trained_on(sample)
+        return found
+
     def _was_trained_on(self, sample: Sample) -> Bools:
         """A stored member's rows count too, whatever its target."""
         own, *held = (fit.overlap for fit in self.fit.lineage())
