@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from fastapi import APIRouter, Depends, FastAPI
-from fastapi.responses import RedirectResponse
 
 from voisin_service.routes import (
     datasets,
@@ -26,7 +25,7 @@ Open each of these routes, and press *Try it out* and *Execute*. The examples wo
 1. `POST /v1/datasets`: choose the file `examples/penguins.csv`, or the body type
    `application/json`, whose example holds 25 of its rows. Keep the name `penguins`.
 2. `POST /v1/models`: the list of examples has one for each method.
-3. `POST /v1/models/{ref}/predict`; then open [the model's report](/v1/models/penguins/report).
+3. `POST /v1/models/{ref}/predict`; then open [the model's report](v1/models/penguins/report).
 
 Row numbers count from 0. An unknown field is refused. Errors are `application/problem+json`, with
 a stable `code`. If the service has keys, give one to *Authorize*.
@@ -66,4 +65,3 @@ def add_routes(app: FastAPI) -> None:
     include(inference.model_router, prefix="")
     app.include_router(inference.router)
     app.include_router(health.router)
-    app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
