@@ -77,7 +77,9 @@ def _header(names: tuple[str, ...]) -> bytes:
 
 
 def _flatten(column: pl.Series) -> pl.Series:
-    """CSV has no lists, so a set of classes is written as `a|b`."""
+    """CSV has no lists, so a vector is written as `[0.1, 0.2]`, and a set of classes as `a|b`."""
+    if isinstance(column.dtype, pl.Array):
+        return ("[" + column.cast(pl.List(pl.String)).list.join(", ") + "]").alias(column.name)
     if isinstance(column.dtype, pl.List):
         return column.cast(pl.List(pl.String)).list.join("|")
     return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column

@@ -166,3 +166,13 @@ def test_a_damaged_dataset_fails_alone(server, api, penguins, change):
     server.damage(dataset, change)
     assert dataset in refusal(api.get(f"/v1/datasets/{dataset}/rows"), 500, "damaged_file")
     assert len(rows_of(api, penguins)) == 100
+
+
+def test_vectors_are_stored_described_paged_and_joined(api):
+    vectors = [[0.5, 2.0], None, [3.0, 0.25]]
+    part = api.upload({"v": vectors})
+    joined = answer(api.post("/v1/datasets", json={"concat": [part, part]}), 201)
+    assert joined["columns"] == [{"name": "v", "type": "vector", "n_missing": 2, "length": 2}]
+    page = answer(api.get(f"/v1/datasets/{joined['id']}/rows", params={"cursor": 1, "limit": 3}))
+    assert [row["v"] for row in page["items"]] == [*vectors[1:], vectors[0]]
+    assert api.frame(joined["id"])["v"].to_list() == 2 * vectors

@@ -181,7 +181,8 @@ def test_bad_inputs_are_refused_in_the_field_error(api, square, inputs, tail, re
 def test_an_unknown_output_or_a_broken_body_is_refused(api, square):
     path, body = f"/v2/models/{square}/infer", {"inputs": [matrix()], "outputs": [{"name": "y"}]}
     assert "'predictions'" in answer(api.post(path, json=body), 422)["error"]
-    assert "not JSON" in answer(api.post(path, content=b"\x1f\x8b"), 422)["error"]
+    assert "not JSON" in answer(api.post(path, content=b"\x00\x01"), 422)["error"]
+    assert "cannot be unpacked" in answer(api.post(path, content=b"\x1f\x8b"), 422)["error"]
 
 
 def test_a_predict_key_infers_and_sees_no_stored_row(tmp_path):

@@ -99,7 +99,7 @@ def test_stored_types_become_the_four_column_types(method):
     ("column", "message"),
     [
         (pl.Series([1.0, float("inf")]), "row 1, which is infinite"),
-        (pl.Series([[1]]), "type List"),
+        (pl.Series([["a"]]), "numbers alone"),
         (pl.Series([b"\xff"]), "type Binary"),
         (pl.Series([10**8]).cast(pl.Date), "outside the years"),
         (pl.Series([], dtype=pl.Int64), "no rows"),

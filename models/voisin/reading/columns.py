@@ -147,6 +147,8 @@ class _Typist:
         """
         with suppress(TableError):
             readings = read_text(text, None, self.options, None)
+            if readings and isinstance(readings.values.dtype, pl.Array):
+                return readings
             if readings and not readings.text.str.contains(_WHOLE).all():
                 return replace(settle(readings, {}, self.raw.read_as, None), may_be_labels=True)
         return None

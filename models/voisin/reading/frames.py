@@ -71,7 +71,7 @@ def read_as(frame: Frame, name: str) -> ReadAs | None:
 
 def _infer(name: str, values: Any) -> tuple[pl.Series, ReadAs]:
     series = as_stored(name, values).alias(name)
-    if series.dtype.is_numeric():
+    if series.dtype.is_numeric() or series.dtype.is_nested():
         return simplify(series), _STORED
     table = type_table(RawTable([series], _STORED), ReadOptions(), None)
     return table.frame.to_series(), table.read_as
@@ -96,7 +96,8 @@ def as_frame(X: Any) -> Frame | None:
 
 def as_series(name: str, values: Any) -> pl.Series:
     """A column in any form, with the type that it is stored as: its text is not looked into."""
-    return simplify(as_stored(name, values))
+    series = as_stored(name, values)
+    return simplify(series.alias(name) if series.dtype.is_nested() else series)
 
 
 def as_type(name: str, values: Any, wanted: ColumnType, training: ReadAs) -> list[Any] | pl.Series:
@@ -125,6 +126,8 @@ def as_stored(name: str, values: Any) -> pl.Series:
         with suppress(pa.ArrowException, TypeError):
             return as_stored(name, pa.array(values, from_pandas=True))
     array = np.asarray(values)
+    if array.ndim == 2 and array.dtype.kind in "iuf" and array.size:
+        return pl.Series(name, array)
     if array.ndim != 1:
         raise TableError(f"{name!r} must be one column, but has shape {array.shape}.")
     if array.dtype.kind in "Mm":

@@ -58,7 +58,9 @@ def find_columns(document: Any, expected: Expected | None) -> Columns:
 
 def _from_object(document: dict[str, Any], expected: Expected | None) -> Columns:
     nested = {key: value for key, value in document.items() if isinstance(value, list | dict)}
-    if not nested or (expected and expected.required <= document.keys() - nested):
+    vectors = {key for key in nested if expected and expected.types.get(key) == "vector"}
+    cells = (document.keys() - nested) | {key for key in vectors if _is_flat(nested[key])}
+    if not nested or (expected and expected.required <= cells):
         return _from_rows([document], expected)  # JSON Lines with a single line
     wrappers = nested.keys() & _MLFLOW
     if len(wrappers) == 1 and document.keys() - {"params"} == wrappers:
@@ -73,8 +75,11 @@ def _from_object(document: dict[str, Any], expected: Expected | None) -> Columns
             return _from_columns(columns, expected)
         if expected or _are_row_labels(document):
             return _from_rows(values, expected)
-    elif all(isinstance(value, list) and not _holds_rows(value) for value in values):
-        return _from_columns(document, expected)
+    elif all(isinstance(value, list) for value in values):
+        may_hold_rows = {key for key in document if document[key] and not _is_flat(document[key])}
+        # Lists of lists are vectors only beside other columns, or where a model expects them.
+        if may_hold_rows - vectors < document.keys() and not may_hold_rows & {"rows", "data"}:
+            return _from_columns(document, expected)
     raise TableError(f"The JSON object has the fields {quote_all(document)}; send {FORMS}.")
 
 
@@ -82,8 +87,8 @@ def _are_row_labels(keys: Iterable[str]) -> bool:
     return all(key[:1].isdigit() for key in keys)
 
 
-def _holds_rows(values: list[Any]) -> bool:
-    return bool(values) and isinstance(values[0], list | dict)
+def _is_flat(values: Any) -> bool:
+    return isinstance(values, list) and not set(map(type, values)) & {list, dict}
 
 
 def _from_columns(columns: Any, expected: Expected | None) -> Columns:
@@ -116,6 +121,8 @@ def _from_rows(rows: Any, expected: Expected | None) -> Columns:
         return _from_records(rows, expected)
     if expected is None:
         raise TableError(f"Rows sent as lists do not name their columns; send {FORMS}.")
+    if list(expected.types.values()) == ["vector"] and len(rows[0]) > 1 and _is_flat(rows[0]):
+        return dict.fromkeys(expected.types, rows)
     return _from_lists(rows, expected.in_lists(len(rows[0])), expected)
 
 

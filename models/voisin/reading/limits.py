@@ -24,6 +24,11 @@ def check_shape(n_rows: int, n_columns: int) -> None:
     need("table", 32 * n_rows * n_columns)
 
 
+def check_vectors(n_rows: int, length: int) -> None:
+    check_limit(length, MAX_COLUMNS, "numbers in a vector")
+    check_shape(n_rows, length)
+
+
 def check_unpacked(n_bytes: int) -> None:
     check_limit(n_bytes, MAX_UNPACKED_BYTES, "bytes once unpacked")
     need("table", 4 * n_bytes)

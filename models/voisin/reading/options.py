@@ -10,7 +10,7 @@ from voisin.support.errors import quote
 
 from .errors import TableError
 
-ColumnType = Literal["number", "boolean", "category", "datetime"]
+ColumnType = Literal["number", "boolean", "category", "datetime", "vector"]
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Format = Literal["csv", "json", "jsonl", "parquet", "arrow", "xlsx", "xls"]
@@ -47,7 +47,7 @@ class ReadOptions(BaseModel):
     types: list[str] | None = Field(
         None,
         description="Column types, such as `zip:category,sold:datetime`. "
-        "A type is `number`, `boolean`, `category` or `datetime`.",
+        "A type is `number`, `boolean`, `category`, `datetime` or `vector`.",
     )
     header_row: Annotated[int, Field(ge=0, le=99)] | Literal["none"] | None = Field(
         None,
@@ -88,7 +88,7 @@ class ReadOptions(BaseModel):
                 if not (match := _TYPED_NAME.match(entry, position)):
                     raise TableError(
                         f"types has {quote(entry[position:])}; write COLUMN:TYPE, where the type "
-                        "is number, boolean, category or datetime."
+                        "is number, boolean, category, datetime or vector."
                     )
                 types[match[1].strip()] = cast(ColumnType, match[2])
                 position = match.end()

@@ -25,6 +25,7 @@ _NATIVE: dict[frozenset[type], pl.DataType] = {
     frozenset({bool}): pl.Boolean(),
     frozenset({str}): pl.String(),
 }
+_LISTS = {list, tuple, np.ndarray}
 _READY: dict[ColumnType | None, set[type]] = {
     "number": {int, float, bool, NoneType},
     "boolean": {bool, NoneType},
@@ -44,13 +45,15 @@ def from_values(name: str, values: list[Any]) -> pl.Series:
     with suppress(OverflowError, TypeError, ValueError, pa.ArrowException):
         if kinds in _NATIVE:
             return pl.Series(name, values, _NATIVE[kinds])
-        if len(kinds) == 1 and not kinds & {list, dict}:
-            return from_arrow(name, pa.array(values, from_pandas=True))
-    if kinds & {list, dict}:
-        row = next(at for at, value in enumerate(values) if isinstance(value, list | dict))
+        if dict not in kinds and (len(kinds) == 1 or kinds & _LISTS):
+            column = from_arrow(name, pa.array(values, from_pandas=True))
+            if not kinds & _LISTS or str not in kinds:  # pyarrow would split text into letters
+                return column
+    if kinds & {dict, *_LISTS}:
+        row = next(at for at, value in enumerate(values) if type(value) in {dict, *_LISTS})
         raise TableError(
-            f"Column {quote(name)} has a list or an object in row {row}; "
-            "a cell is a number, text, true, false or null."
+            f"Column {quote(name)} has a list or an object in row {row}; a cell is a number, "
+            "text, true, false or null, or in every row a list of numbers."
         )
     if not all(kind.__module__ == "builtins" for kind in kinds):
         plain = list(map(plain_value, values))

@@ -10,6 +10,7 @@ from .cells import level_text
 from .errors import POLARS_ERRORS, TableError, first_cell
 from .numbers import is_finite
 from .options import ColumnType
+from .vectors import as_vectors
 
 _TICKS_A_DAY = {None: 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 _DAYS = range(-719_162, 2_932_897)  # of the years 1 to 9999
@@ -26,18 +27,20 @@ def column_type(series: pl.Series, name: str | None = None) -> ColumnType:
         return "boolean"
     if isinstance(dtype, pl.Date | pl.Datetime):
         return "datetime"
+    if isinstance(dtype, pl.Array | pl.List):
+        return "vector"
     raise _unsupported(series, name)
 
 
 def _unsupported(series: pl.Series, name: str | None = None) -> TableError:
     return TableError(
         f"Column {quote(name or series.name)} has the type {series.dtype.base_type()}; "
-        "send numbers, booleans, text or dates, or leave the column out."
+        "send numbers, booleans, text, dates or vectors, or leave the column out."
     )
 
 
 def simplify(column: pl.Series) -> pl.Series:
-    """Give a column as Int64, Float64, Boolean, String, Date, or Datetime in UTC."""
+    """Give a column as Int64, Float64, Boolean, String, Date, Datetime in UTC, or Array."""
     dtype = column.dtype
     if isinstance(dtype, pl.String | pl.Boolean | pl.Int64):
         return column
@@ -51,6 +54,8 @@ def simplify(column: pl.Series) -> pl.Series:
         return _in_utc(column)
     if isinstance(dtype, pl.Duration):
         return column.dt.total_seconds(fractional=True)
+    if isinstance(dtype, pl.Array | pl.List):
+        return as_vectors(column)
     if isinstance(dtype, pl.Time):
         return column.dt.to_string("%H:%M:%S%.f")
     with suppress(*POLARS_ERRORS):
@@ -77,7 +82,14 @@ def as_text(column: pl.Series) -> pl.Series:
     """Write a typed column as a category's levels, so that 3.0 matches the category 3."""
     if isinstance(column.dtype, pl.String):
         return column
-    if not (column.dtype.is_float() or column.dtype == pl.Datetime) or not column.count():
+    if isinstance(column.dtype, pl.Array) and column.count():
+        raise TableError(
+            f"Column {quote(column.name)} has a list in row {column.is_not_null().arg_max()}; "
+            "send one value in each of its cells."
+        )
+    if not column.count():
+        return pl.Series(column.name, dtype=pl.String).clear(len(column))
+    if not (column.dtype.is_float() or column.dtype == pl.Datetime):
         return column.cast(pl.String)
     values = column.unique()
     return column.replace_strict(values, pl.Series(map(level_text, values), dtype=pl.String))

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import polars as pl
 
-from . import cells, numbers
+from . import cells, numbers, vectors
 from .clock import CLOCK, SECONDS, read_seconds
 from .dates import FULL_DATE, SHORT_DATE, WrittenDates, complete_dates, iso_dates
 from .errors import TableError, first_cell
@@ -17,12 +17,14 @@ Setting = Literal["decimal", "date_order"]
 SETTINGS: tuple[Setting, ...] = ("decimal", "date_order")
 
 _NOUNS = {"number": "a number", "datetime": "a date", "boolean": "true or false"}
+_NOUNS["vector"] = "a vector such as [0.1, 0.2]"
 _SAMPLE = 200
 _INFINITY = r"^[-+]?(?i:inf|infinity|∞)$"
 _PATTERNS: dict[ColumnType, list[str]] = {
     "boolean": [f"(?i)^(?:{'|'.join(cells.BOOLEANS)})$"],
     "datetime": [FULL_DATE, SHORT_DATE],
     "number": [numbers.DECORATED, CLOCK, _INFINITY],
+    "vector": [vectors.VECTOR],
 }
 _CODE = r"^(?:[A-Za-z]+-?[0-9]+[A-Za-z]*|[0-9]+[A-Z]+|[0-9]+[a-d])$"
 _OPEN_LEVEL = r"(?i)^(?:[<>≤≥]=? ?\d+|\d+ ?(?:\+|[-–] ?\d+|(?:or |and )?(?:more|over|less)))$"
@@ -107,7 +109,7 @@ def read_text(
         if (attempt := _attempt(type_, text, options, stored, asked)) is None:
             continue
         if whole := attempt.given(options).whole():
-            return whole
+            return Readings.of(vectors.as_vectors(whole.values)) if type_ == "vector" else whole
         if asked or (type_ != "boolean" and not attempt.may_be_labels and _has_strays(attempt)):
             raise _refusal(attempt, type_, options, asked)
     return None
@@ -132,6 +134,9 @@ def _attempt(
     """Read a column as one type under each value of its setting, with nulls where that fails."""
     if type_ == "boolean":
         return Readings(text, {"": cells.read_booleans(text, asked)})
+    if type_ == "vector":
+        lists = vectors.read_lists(text)
+        return Readings(text, {"": lists}) if asked or not vectors.are_labels(text, lists) else None
     if type_ == "datetime":
         return _attempt_dates(text, options, asked)
     if 2 * text.str.contains(CLOCK).sum() > text.count():

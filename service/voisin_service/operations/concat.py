@@ -9,6 +9,7 @@ import polars as pl
 from voisin import column_type
 from voisin.reading import ReadAs, TableError, limits, units
 from voisin.support.errors import quote, quote_all
+from voisin_service.operations.dataset_files import row_width
 
 
 def concat_tables(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -22,7 +23,7 @@ def concat_tables(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
                 f"Only one of datasets 0 and {position} in concat has the column "
                 f"{quote_all(differing)}; they must all have the same columns."
             )
-    limits.check_shape(sum(frame.height for frame in frames), len(names))
+    limits.check_shape(sum(frame.height for frame in frames), max(map(row_width, frames)))
     return pl.DataFrame([_concat_column([frame[name] for frame in frames]) for name in names])
 
 
@@ -38,7 +39,13 @@ def _concat_column(parts: list[pl.Series]) -> pl.Series:
                 f"{column_type(part)} in dataset {position}; upload one again with "
                 f"types={part.name}:TYPE so that they agree."
             )
-        if part.dtype in (pl.Float64, pl.Datetime):
+        lengths = [getattr(type_, "size", None) for type_ in (dtype, part.dtype)]
+        if lengths[0] != lengths[1]:
+            raise TableError(
+                f"Column {quote(part.name)} has vectors of {lengths[0]} numbers in dataset {first} "
+                f"of concat and of {lengths[1]} in dataset {position}; they must have one length."
+            )
+        if getattr(part.dtype, "inner", part.dtype) in (pl.Float64, pl.Datetime):
             dtype = part.dtype
     return pl.concat(
         part.cast(dtype) if part.count() else pl.Series(part.name, [], dtype).clear(len(part))

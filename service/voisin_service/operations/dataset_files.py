@@ -26,6 +26,11 @@ def group_rows(n_columns: int) -> int:
     return min(max(GROUP_CELLS // n_columns, GROUP_ROWS[0]), GROUP_ROWS[-1])
 
 
+def row_width(frame: pl.DataFrame) -> int:
+    """The number of values in a row, with each of a vector's."""
+    return sum(getattr(dtype, "size", 1) for dtype in frame.dtypes)
+
+
 def encode(frame: pl.DataFrame) -> bytes:
     buffer = io.BytesIO()
     write([frame], buffer)
@@ -36,12 +41,13 @@ def write(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     """Write frames of one schema end to end, holding one at a time."""
     tables = (frame.to_arrow(compat_level=pl.CompatLevel.oldest()) for frame in frames)
     first = next(tables)
+    width = row_width(pl.DataFrame(first.slice(0, 0)))
     text = [field.name for field in first.schema if pa.types.is_large_string(field.type)]
     with pq.ParquetWriter(
         file, first.schema, use_dictionary=text, write_statistics=False, write_page_checksum=True
     ) as writer:
         for table in chain([first], tables):
-            writer.write_table(table, row_group_size=group_rows(table.num_columns))
+            writer.write_table(table, row_group_size=group_rows(width))
 
 
 def read(files: Files, key: str, columns: Sequence[str] | None = None) -> pl.DataFrame:

@@ -155,6 +155,7 @@ def _concatenate(store: Store, ids: Sequence[str]) -> TypedTable:
 def describe(table: TypedTable, name: str | None) -> DatasetRecord:
     columns = [
         {"name": column.name, "type": column_type(column), "n_missing": column.null_count()}
+        | ({"length": column.dtype.size} if isinstance(column.dtype, pl.Array) else {})
         for column in table.frame
     ]
     return DatasetRecord(

@@ -32,13 +32,16 @@ def rows_of(model: ServedModel, tensors: Sequence[Tensor], values: Sequence[pl.S
     """The inputs as columns, read like any others that are sent to the model."""
     features, is_plain = list(model.expected.types), _are_plain_numbers(model, values)
     arrays: list[Any] = [np.asarray(v.to_numpy(), float) if is_plain else v for v in values]
-    if len(tensors) == 1 and not _is_feature(tensors[0], features):
+    vectors = [name for name, type_ in model.expected.types.items() if type_ == "vector"]
+    if len(tensors) == 1 and features == vectors[:1]:
+        columns = {features[0]: _column(tensors[0], arrays[0], vectors=[tensors[0].name])}
+    elif len(tensors) == 1 and not vectors and not _is_feature(tensors[0], features):
         features = list(model.expected.in_lists(math.prod(tensors[0].shape[1:])))
         _check_matrix(tensors[0], features)
         columns = {name: arrays[0][j :: len(features)] for j, name in enumerate(features)}
     else:
-        _check_columns(tensors)
-        columns = {tensor.name: array for tensor, array in zip(tensors, arrays, strict=True)}
+        _check_columns(tensors, vectors)
+        columns = {t.name: _column(t, a, vectors) for t, a in zip(tensors, arrays, strict=True)}
     if is_plain and columns.keys() == set(features):
         return columns
     return conform(pl.DataFrame(columns), model.expected).to_dict()
@@ -58,6 +61,14 @@ def _are_plain_numbers(model: ServedModel, values: Sequence[pl.Series]) -> bool:
     )
 
 
+def _column(tensor: Tensor, values: Any, vectors: list[str]) -> Any:
+    """A vector is a row of a matrix, or text."""
+    is_matrix = tensor.name in vectors and len(tensor.shape) == 2 and len(values)
+    return (
+        values.reshape(tuple(tensor.shape)) if is_matrix and values.dtype.is_numeric() else values
+    )
+
+
 def _is_feature(tensor: Tensor, features: list[str]) -> bool:
     return tensor.name in features and tensor.shape[1:] in ([], [1])
 
@@ -71,14 +82,15 @@ def _check_matrix(tensor: Tensor, features: list[str]) -> None:
         )
 
 
-def _check_columns(tensors: Sequence[Tensor]) -> None:
+def _check_columns(tensors: Sequence[Tensor], vectors: list[str]) -> None:
     first, names = tensors[0], set()
     for tensor in tensors:
         if tensor.name in names:
             raise InvalidRequest(f"Two inputs are named {quote(tensor.name)}; send each once.")
         names.add(tensor.name)
-        if tensor.shape[1:] not in ([], [1]) or tensor.shape[:1] != first.shape[:1]:
+        is_wide = tensor.shape[1:] not in ([], [1]) and tensor.name not in vectors
+        if is_wide or tensor.shape[:1] != first.shape[:1]:
             raise InvalidRequest(
                 f"The input {quote(tensor.name)} has the shape {tensor.shape}; give every feature "
-                "the shape [rows] or [rows, 1], with the same number of rows."
+                "the shape [rows] or [rows, 1], and a vector [rows, length], with the same rows."
             )

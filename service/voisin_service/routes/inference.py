@@ -65,7 +65,7 @@ INFER: dict[str, Any] = {
     "responses": {200: {"content": BINARY}, **problems(408, 413)},
     "openapi_extra": json_body(InferenceRequest, examples.TENSORS),
 }
-DATATYPES: dict[str, Datatype] = {"number": "FP64", "boolean": "BOOL"}
+DATATYPES: dict[str, Datatype] = {"number": "FP64", "boolean": "BOOL", "vector": "FP64"}
 WARNED_ROWS = 10
 _NO_OPTIONS = InferenceParameters()
 
@@ -118,12 +118,17 @@ async def get_model_metadata(request: Request, ref: ModelRef) -> ModelMetadata:
     """Show a model's inputs and outputs, and the versions of its name."""
     model, store = await served_model(request, ref), service_of(request).store
     versions = await run_in_threadpool(inference.ready_versions, store, model.name or model.id)
+    lengths = {column.name: column.length for column in model.dataset.columns}
     return ModelMetadata(
         name=model.name or model.id,
         versions=list(map(str, versions)),
         platform="voisin",
         inputs=[
-            TensorMetadata(name=name, datatype=DATATYPES.get(kind, "BYTES"), shape=[-1])
+            TensorMetadata(
+                name=name,
+                datatype=DATATYPES.get(kind, "BYTES"),
+                shape=[-1, lengths.get(name) or -1] if kind == "vector" else [-1],
+            )
             for name, kind in model.expected.types.items()
         ],
         outputs=_output_metadata(model),

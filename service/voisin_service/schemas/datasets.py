@@ -25,6 +25,9 @@ class DatasetColumn(BaseModel):
     name: str = Field(description="The column's header.")
     type: ColumnType = Field(description="What its values were read as.")
     n_missing: int = Field(description="The number of rows with no value.")
+    length: int | None = Field(
+        default=None, description="Of a vector.", exclude_if=lambda length: length is None
+    )
 
 
 class Dataset(BaseModel):

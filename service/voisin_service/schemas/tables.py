@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Cell = bool | float | str | None
+Cell = bool | float | str | list[float] | None
 
 
 class _Form(BaseModel):
@@ -26,13 +26,13 @@ class TableOfColumns(_Form):
 class StoredTable(_Form):
     """The rows of a stored dataset. For the routes of a model, with an admin key."""
 
-    dataset: str = Field(description="The dataset's id.")
+    dataset: str = Field(description="The dataset's id or name.")
 
 
 class JoinedTables(_Form):
     """The rows of several stored datasets, one after another. For a new dataset."""
 
-    concat: list[str] = Field(description="The ids of datasets with the same columns.")
+    concat: list[str] = Field(description="The ids or names of datasets with the same columns.")
 
 
 JSON_FORMS = (TableOfRows, TableOfColumns, StoredTable, JoinedTables)
