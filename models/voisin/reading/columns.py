@@ -94,7 +94,6 @@ class _Typist:
     types: dict[str, ColumnType]
     markers: list[str]
     expected: Expected | None
-    """With it, a column that has no given type is copied as written, and not inferred."""
 
     def read(self, name: str, column: pl.Series) -> Readings:
         """Read a column under the model's name for it."""
@@ -104,7 +103,7 @@ class _Typist:
             unit = earlier.units.get(column.name)
             column = as_written(column, earlier) if wanted == "category" else column
         column = column if column.name == name else column.alias(name)
-        if wanted is None and self.expected:
+        if self.expected and self.expected.copies(name):
             return Readings.of(copy_as_written(column, is_csv=self.raw.read_as.format == "csv"))
         if wanted is None and isinstance(column.dtype, pl.Categorical | pl.Enum):
             wanted = "category"
@@ -116,13 +115,13 @@ class _Typist:
         else:
             check_finite(column, column)
             readings = Readings.of(column, unit)
-        if readings.unit and self.expected:
+        if readings.unit and wanted and self.expected:
             units.check_as_trained(readings.text, readings.unit, self.expected.unit(name))
         return readings
 
     def without_marked_numbers(self, column: pl.Series) -> pl.Series:
         """Let `missing=-999` match by value, however the number was written or stored."""
-        if not self.markers or (self.expected and column.name not in self.types):
+        if not self.markers or (self.expected and self.expected.copies(column.name)):
             return column
         return cells.without_marked_numbers(column, self.markers)
 

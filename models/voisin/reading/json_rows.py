@@ -27,12 +27,12 @@ def find_reference(document: Any) -> DatasetReference | Concat | None:
         return None
     if "dataset" in document:
         if not isinstance(document["dataset"], str):
-            raise TableError('dataset must be an id, as in {"dataset": "ds_..."}.')
+            raise TableError('dataset must be an id or a name, as in {"dataset": "ds_..."}.')
         return DatasetReference(document["dataset"])
     if "concat" in document:
         ids = document["concat"]
         if not (ids and isinstance(ids, list) and all(isinstance(one, str) for one in ids)):
-            raise TableError('concat must list dataset ids, as in {"concat": ["ds_1", "ds_2"]}.')
+            raise TableError('concat must list ids or names, as in {"concat": ["ds_1", "ds_2"]}.')
         return Concat(ids)
     return None
 

@@ -41,9 +41,11 @@ def select_names(names: Sequence[str], expected: Expected | None) -> dict[str, i
     """Give the position of each column to read, by the name and in the order that it will have."""
     positions = {name: position for position, name in enumerate(names)}
     chosen = match_names(expected.names if expected else list(positions), positions)
-    if expected and len(chosen) < len(expected.names):
+    if expected and (len(chosen) < len(expected.names) or expected.reads_others):
         taken = set(chosen.values())
-        check_present([*chosen, *(name for name in positions if name not in taken)], expected)
+        others = {name: name for name in positions if name not in taken}
+        check_present(chosen | others, expected)
+        chosen |= others if expected.reads_others else {}
     counts = Counter(names) if len(positions) < len(names) else {}
     for name in chosen.values():
         # polars takes some names for patterns, and a name ends at a NUL on its way to pyarrow.

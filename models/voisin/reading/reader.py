@@ -91,7 +91,7 @@ def read_ready(data: bytes, expected: Expected) -> Mapping[str, Any] | None:
         return None
     columns = find_columns(document, expected)
     is_short = len(data) <= QUICK_BYTES and columns and not expected.has_markers
-    if is_short and all(v and is_ready(v, expected.types[name]) for name, v in columns.items()):
+    if is_short and all(v and is_ready(v, expected.types.get(k)) for k, v in columns.items()):
         return columns
     raw = from_lists(columns.items(), ReadAs(format=format))
     return type_table(raw, _NO_OPTIONS, expected).frame.to_dict()

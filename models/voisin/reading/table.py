@@ -24,6 +24,8 @@ class Expected:
     """Training's, which holds where the batch leaves something open."""
     optional: tuple[str, ...] = ()
     """The last of the model's features. Rows sent as lists have all of them, or none."""
+    reads_others: bool = False
+    """Whether all other columns are read too, each as the type that its cells show."""
 
     @property
     def names(self) -> list[str]:
@@ -51,6 +53,9 @@ class Expected:
 
     def unit(self, name: str) -> str | None:
         return self.read_as.units.get(name) if self.read_as else None
+
+    def copies(self, name: str) -> bool:
+        return name not in self.types and not self.reads_others
 
     def needs(self, name: str) -> bool:
         return name in self.required or name in self.keep

@@ -48,7 +48,7 @@ def upload(store: Store, data: bytes, query: UploadQuery, key: str | None) -> Da
 def find(session: Session, dataset_id: str) -> DatasetRecord:
     record = session.get(DatasetRecord, dataset_id)
     if record is None:
-        raise NotFound(f"There is no dataset {dataset_id!r}; GET /v1/datasets lists their ids.")
+        raise NotFound(f"There is no dataset {dataset_id!r}; GET /v1/datasets lists them.")
     return record
 
 
@@ -60,9 +60,9 @@ def find_named(session: Session, ref: str) -> DatasetRecord:
     return record or find(session, ref)
 
 
-def get_dataset(store: Store, dataset_id: str) -> Dataset:
+def get_dataset(store: Store, ref: str) -> Dataset:
     with store.database.reading() as session:
-        return Dataset.model_validate(find(session, dataset_id))
+        return Dataset.model_validate(find_named(session, ref))
 
 
 def list_datasets(store: Store, query: PageQuery) -> Page[Dataset]:
@@ -70,31 +70,31 @@ def list_datasets(store: Store, query: PageQuery) -> Page[Dataset]:
         return read_page(session, DatasetRecord, query, Dataset.model_validate)
 
 
-def read_frame(store: Store, dataset_id: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
+def read_frame(store: Store, ref: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
     """A dataset's rows, with all its columns or with those named."""
     with store.database.reading() as session:
-        record = find(session, dataset_id)
+        record = find_named(session, ref)
     names = [column["name"] for column in record.columns]
     if absent := [name for name in columns or () if name not in names]:
         raise InvalidRequest(
-            f"{dataset_id} has no column {quote_all(absent)}; it has {quote_all(names)}."
+            f"{record.id} has no column {quote_all(absent)}; it has {quote_all(names)}."
         )
-    with unless_deleted(store, find, dataset_id):
+    with unless_deleted(store, find, record.id):
         return dataset_files.read(store.files, record.file, columns)
 
 
-def read_groups(store: Store, dataset_id: str) -> Iterator[pl.DataFrame]:
+def read_groups(store: Store, ref: str) -> Iterator[pl.DataFrame]:
     """A dataset's rows, some thousands at a time."""
     with store.database.reading() as session:
-        record = find(session, dataset_id)
-    with unless_deleted(store, find, dataset_id):
+        record = find_named(session, ref)
+    with unless_deleted(store, find, record.id):
         yield from dataset_files.read_groups(store.files, record.file)
 
 
-def read_expected(store: Store, dataset_id: str, expected: Expected) -> pl.DataFrame:
+def read_expected(store: Store, ref: str, expected: Expected) -> pl.DataFrame:
     """A dataset's rows, as a model wants them."""
-    read_as = get_dataset(store, dataset_id).read_as
-    return conform(read_frame(store, dataset_id), expected, read_as)
+    dataset = get_dataset(store, ref)
+    return conform(read_frame(store, dataset.id), expected, dataset.read_as)
 
 
 def read_slice(store: Store, record: DatasetRecord, start: int, length: int) -> TypedTable:
@@ -102,30 +102,30 @@ def read_slice(store: Store, record: DatasetRecord, start: int, length: int) -> 
     return TypedTable(rows, ReadAs(**record.read_as))
 
 
-def read_rows(store: Store, dataset_id: str, query: RowsQuery) -> tuple[pl.DataFrame, str | None]:
+def read_rows(store: Store, ref: str, query: RowsQuery) -> tuple[pl.DataFrame, str | None]:
     """A page of rows, and the cursor of the next."""
     with store.database.reading() as session:
-        record = find(session, dataset_id)
+        record = find_named(session, ref)
     start = int(query.cursor)
     if start >= record.n_rows:
         return pl.DataFrame(), None
-    with unless_deleted(store, find, dataset_id):
+    with unless_deleted(store, find, record.id):
         rows = dataset_files.read_slice(store.files, record.file, start, query.limit)
     stop = start + rows.height
     return rows, str(stop) if stop < record.n_rows else None
 
 
-def delete_dataset(store: Store, dataset_id: str) -> None:
+def delete_dataset(store: Store, ref: str) -> None:
     trains, validates = ModelRecord.dataset_id, ModelRecord.validation_dataset_id
-    uses = (trains == dataset_id) | (validates == dataset_id)
     with store.database.writing() as session:
-        record = find(session, dataset_id)
+        record = find_named(session, ref)
+        uses = (trains == record.id) | (validates == record.id)
         if users := session.scalars(select(ModelRecord).where(uses)).all():
             raise InUse(
-                f"{dataset_id} is used by the models {quote_all([user.label for user in users])}; "
+                f"{record.id} is used by the models {quote_all([user.label for user in users])}; "
                 "delete those first."
             )
-        check_no_batch_uses(session, dataset_id)
+        check_no_batch_uses(session, record.id)
         session.delete(record)
     store.files.delete(record.file)
 
@@ -143,13 +143,13 @@ def _table_of(store: Store, data: bytes, query: UploadQuery) -> TypedTable:
             )
 
 
-def _concatenate(store: Store, ids: Sequence[str]) -> TypedTable:
+def _concatenate(store: Store, refs: Sequence[str]) -> TypedTable:
     with named_in_body():
         # Each is read once, so that repeats cost no memory before the size is checked.
-        frames = {dataset_id: read_frame(store, dataset_id) for dataset_id in dict.fromkeys(ids)}
-        readings = [get_dataset(store, dataset_id).read_as for dataset_id in frames]
-    frame = concat_tables([frames[dataset_id] for dataset_id in ids])
-    return TypedTable(frame, shared_reading(readings))
+        parts = {ref: get_dataset(store, ref) for ref in dict.fromkeys(refs)}
+        frames = {ref: read_frame(store, part.id) for ref, part in parts.items()}
+    frame = concat_tables([frames[ref] for ref in refs])
+    return TypedTable(frame, shared_reading([part.read_as for part in parts.values()]))
 
 
 def describe(table: TypedTable, name: str | None) -> DatasetRecord:

@@ -20,7 +20,7 @@ from voisin_service.table_files import write_frames
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
-DatasetId = Annotated[str, Path(description="The dataset's id.")]
+DatasetId = Annotated[str, Path(description="An id, or a name for its newest dataset.")]
 
 
 @router.post(

@@ -14,7 +14,7 @@ class UploadQuery(ReadOptions):
     name: str | None = Field(
         default=None,
         max_length=200,
-        description="A label, by which a fit or a batch may refer to the dataset.",
+        description="A label that can stand for the id, until a newer dataset takes it.",
         examples=["penguins"],
     )
 
