@@ -1,10 +1,20 @@
-"""How much memory this process may use."""
+"""What the machine gives this process: memory, and a place for temporary files."""
 
+import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+
+def find_scratch_folder(data_dir: Path) -> None:
+    """Under a read-only root there is no /tmp, which batches and the reports' plots need."""
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError:
+        os.environ["TMPDIR"] = str(data_dir) if os.access(data_dir, os.W_OK) else "/dev/shm"
 
 
 def memory_limit(root: Path = Path("/")) -> int:

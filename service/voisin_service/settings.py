@@ -1,6 +1,7 @@
 """What an operator can set, as `VOISIN_*` environment variables, or files of those names."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +16,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from voisin_service.machine import memory_limit
 
@@ -48,6 +49,8 @@ class ServiceSettings(BaseSettings):
     model_config = _SOURCES | SettingsConfigDict(env_prefix="VOISIN_")
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("voisin", appauthor=False))
+    root_path: str = ""
+    allowed_origins: Annotated[tuple[str, ...], NoDecode] = ()
     access_log: bool = False
     workers: PositiveInt = 1
     # Two, so that a small fit does not wait behind a large one.
@@ -66,6 +69,7 @@ class ServiceSettings(BaseSettings):
     max_fit_memory: Size | None = None
 
     database_url: SecretStr | None = None
+    database_schema: str | None = None
     storage_endpoint: str = "http://127.0.0.1:8333"
     storage_region: str = "us-east-1"
     storage_access_key: str | None = None
@@ -110,6 +114,34 @@ class ServiceSettings(BaseSettings):
             "storage_session_token": None if "storage_access_key" in given else aws.session_token,
         }
         return {name: value for name, value in fallbacks.items() if value} | given
+
+    @field_validator("root_path")
+    @classmethod
+    def _check_root_path(cls, given: str) -> str:
+        path = f"/{given.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", path, re.ASCII):
+            raise ValueError("use a plain path, such as /voisin")
+        if re.fullmatch(r"/(docs|health|metrics|v[12](/(models|datasets|batches|streams))?)", path):
+            raise ValueError(f"the service's own paths start with {path}; choose another prefix")
+        return path
+
+    @field_validator("allowed_origins", mode="before")
+    @classmethod
+    def _as_browsers_write_them(cls, given: str | tuple[str, ...]) -> list[str]:
+        words = given.replace(",", " ").split() if isinstance(given, str) else given
+        origins = [word.lower().rstrip("/") for word in words]
+        if not all(re.fullmatch(r"\*|[a-z-]+://[\w.:\[\]-]+", origin) for origin in origins):
+            raise ValueError("list origins such as https://app.example.com, with commas between")
+        return [re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", one) for one in origins]
+
+    @field_validator("database_schema")
+    @classmethod
+    def _check_schema(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name and not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", name):
+            raise ValueError("use lower-case letters, digits and underscores")
+        if name and not info.data.get("database_url"):
+            raise ValueError("only PostgreSQL has schemas; set VOISIN_DATABASE_URL too")
+        return name
 
     @field_validator("database_url")
     @classmethod

@@ -57,7 +57,8 @@ def answer(response, status=200):
 def refusal(response, status, code):
     """Check that a response is this problem, and return its detail."""
     problem = answer(response, status)
-    assert response.headers["content-type"] == "application/problem+json"
+    kind = "json" if response.url.path.startswith("/v2") else "problem+json"
+    assert response.headers["content-type"] == f"application/{kind}"
     assert (problem["status"], problem["code"]) == (status, code), problem
     return problem["detail"]
 

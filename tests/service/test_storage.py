@@ -14,7 +14,7 @@ from voisin_service.operations import jobs
 from voisin_service.operations.recent import Recent
 from voisin_service.operations.sweeping import sweep
 from voisin_service.storage import Store
-from voisin_service.storage.migrations import migrate
+from voisin_service.storage.migrations import VERSION_TABLE, migrate
 from voisin_service.storage.pairing import pair
 from voisin_service.storage.records import DatasetRecord, JobRecord, Record
 from voisin_service.storage.tenancy import occupying
@@ -42,13 +42,15 @@ def finish(store, job_try):
 
 def test_the_migrations_give_the_schema_of_the_records(store):
     with store.database.reading() as session:
-        context = MigrationContext.configure(session.connection())
+        context = MigrationContext.configure(
+            session.connection(), opts={"version_table": VERSION_TABLE}
+        )
         assert compare_metadata(context, Record.metadata) == []
 
 
 def test_a_database_from_a_newer_version_is_refused(store):
     with store.database.writing() as session:
-        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+        session.execute(text("UPDATE voisin_version SET version_num = '9999'"))
     with pytest.raises(StorageUnavailable, match="newer version"):
         migrate(store.database)
 

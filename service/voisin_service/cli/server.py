@@ -24,6 +24,8 @@ app = typer.Typer()
 keys_app = typer.Typer(help="Manage API keys. Changes apply at once.", no_args_is_help=True)
 app.add_typer(keys_app, name="keys")
 
+DEFAULT_PORT = 8000
+
 DataDir = Annotated[
     Path | None,
     typer.Option(
@@ -34,12 +36,25 @@ DataDir = Annotated[
 ]
 
 
+def _port(given: str) -> int:
+    # Kubernetes tells every pod of a Service named `voisin` by VOISIN_PORT=tcp://ADDRESS:PORT.
+    port = DEFAULT_PORT if str(given).startswith("tcp://") else int(given)
+    if not 0 <= port < 2**16:
+        raise typer.BadParameter(f"{port} is not between 0 and 65535.")
+    return port
+
+
 @app.command()
 def serve(
     host: Annotated[
         str, typer.Option(envvar="VOISIN_HOST", help="Any address but loopback needs a key.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(envvar="VOISIN_PORT", min=0, max=65535)] = 8000,
+    port: Annotated[
+        int, typer.Option(envvar="VOISIN_PORT", parser=_port, metavar="INTEGER")
+    ] = DEFAULT_PORT,
+    root_path: Annotated[
+        str, typer.Option(envvar="VOISIN_ROOT_PATH", help="The path that a proxy puts it under.")
+    ] = "",
     data_dir: DataDir = None,
     workers: Annotated[
         int, typer.Option(envvar="VOISIN_WORKERS", min=1, help="API processes.")
@@ -57,10 +72,14 @@ def serve(
     import uvicorn
 
     from voisin_service import logs
+    from voisin_service.machine import find_scratch_folder
     from voisin_service.storage.pairing import pair
 
+    if root_path:
+        os.environ["VOISIN_ROOT_PATH"] = root_path
     with _open_store(data_dir) as store:
         pair(store)
+        find_scratch_folder(Path(os.environ["VOISIN_DATA_DIR"]))
         _require_key(store, host, first_key)
         typer.echo(_places(), err=True)
     typer.echo("Loading the kernels. The first start compiles them, in up to a minute.", err=True)

@@ -1,15 +1,20 @@
-"""API keys. Only their hashes are stored."""
+"""API keys. Only their hashes are stored. A browser holds a pass that stands for one."""
 
 import hashlib
+import hmac
 import secrets
+from datetime import timedelta
 from typing import NamedTuple
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from voisin_service.errors import NotFound
+from voisin_service.errors import NotFound, Unauthorized
 from voisin_service.schemas.roles import Role
 from voisin_service.storage import Store
-from voisin_service.storage.records import KeyRecord, new_id, now
+from voisin_service.storage.records import IdentityRecord, KeyRecord, new_id, now
+
+PASS_LIFE = timedelta(days=30)
 
 
 class Grant(NamedTuple):
@@ -53,6 +58,35 @@ def grant_for(store: Store, key: str) -> Grant:
     with store.database.reading() as session:
         role = session.scalar(select(KeyRecord.role).where(valid))
     return Grant(Role(role) if role else None, needs_key=True)
+
+
+def issue_pass(store: Store, key: str) -> str:
+    """A token for reading the pages. The key cannot be found from it, and its end ends it."""
+    with store.database.reading() as session:
+        record = session.scalar(select(KeyRecord).filter_by(digest=_digest(key), revoked_at=None))
+        if record is None:
+            raise Unauthorized("This key is wrong, or has been revoked.")
+        if record.role != Role.ADMIN:
+            raise Unauthorized("This is a predict key. Reports show training rows: use an admin's.")
+        return _signed(session, record, str(int((now() + PASS_LIFE).timestamp())))
+
+
+def honours_pass(store: Store, token: str) -> bool:
+    key_id, _, rest = token.partition(".")
+    expiry = rest.partition(".")[0]
+    with store.database.reading() as session:
+        record = session.scalar(select(KeyRecord).filter_by(id=key_id, revoked_at=None))
+        if record is None:
+            return False
+        is_ours = hmac.compare_digest(token.encode(), _signed(session, record, expiry).encode())
+    return is_ours and now().timestamp() < int(expiry)
+
+
+def _signed(session: Session, record: KeyRecord, expiry: str) -> str:
+    # A backup holds the key's hash, but not the database's identity.
+    secret = f"{session.scalar(select(IdentityRecord.id))} {record.digest}"
+    signature = hmac.new(secret.encode(), expiry.encode(), "sha256").hexdigest()
+    return f"{record.id}.{expiry}.{signature}"
 
 
 def _digest(key: str) -> str:

@@ -7,6 +7,7 @@ from fastapi import Request
 from python_multipart.multipart import parse_options_header
 
 from voisin_service.errors import NotAcceptable
+from voisin_service.routes.observer import ANSWER_HEADERS
 from voisin_service.table_files import TableFormat
 
 MEDIA_TYPES: dict[TableFormat, str] = {
@@ -14,6 +15,11 @@ MEDIA_TYPES: dict[TableFormat, str] = {
     "parquet": "application/vnd.apache.parquet",
     "arrow": "application/vnd.apache.arrow.file",
     "arrow_stream": "application/vnd.apache.arrow.stream",
+}
+_ENDINGS: dict[TableFormat, str] = {
+    "parquet": "parquet",
+    "arrow": "arrow",
+    "arrow_stream": "arrows",
 }
 # None stands for JSON, whose shape is each route's own.
 OFFERS: dict[str, TableFormat | None] = {
@@ -24,6 +30,11 @@ OFFERS: dict[str, TableFormat | None] = {
     "application/*": None,
     "*/*": None,
 }
+# A browser, and the docs page, save an answer whole only if it is said to be a file.
+AS_FILE = {
+    MEDIA_TYPES[name]: {"Content-Disposition": f'attachment; filename="table.{ending}"'}
+    for name, ending in _ENDINGS.items()
+}
 FILE_SCHEMA = {"type": "string", "format": "binary"}
 TABLE_ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"content": {media_type: {"schema": FILE_SCHEMA} for media_type in MEDIA_TYPES.values()}}
@@ -32,6 +43,7 @@ TABLE_ANSWERS: dict[int | str, dict[str, Any]] = {
 
 def table_format(request: Request) -> TableFormat | None:
     """The format that the client prefers, or None for JSON."""
+    request.scope[ANSWER_HEADERS] = [(b"vary", b"Accept")]
     return _negotiate(request.headers.get("accept") or "*/*")
 
 

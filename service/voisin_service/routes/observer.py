@@ -17,11 +17,13 @@ from voisin_service.routes.problems import problem
 logger = logging.getLogger(__name__)
 
 HEADER = b"x-request-id"
+# In a request's scope: headers for its answer, whatever that turns out to be.
+ANSWER_HEADERS = "voisin.answer_headers"
 PLAIN_ID = re.compile(rb"[\w.:-]{1,128}")
 
 
 class Observer:
-    """The outermost middleware. It is on the path of one-row predictions, so it does little."""
+    """Middleware that is on the path of one-row predictions, and so does little."""
 
     def __init__(self, app: ASGIApp, log_all: bool) -> None:
         self._app = app
@@ -39,7 +41,8 @@ class Observer:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message.get("headers", ()), (HEADER, request_id)]
+                more = scope.get(ANSWER_HEADERS, ())
+                message["headers"] = [*message.get("headers", ()), *more, (HEADER, request_id)]
             return send(message)
 
         try:

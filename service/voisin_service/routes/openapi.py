@@ -1,6 +1,5 @@
 """The parts of the OpenAPI document that the routes' signatures cannot give."""
 
-from itertools import chain
 from typing import Any
 
 from fastapi import FastAPI
@@ -9,7 +8,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from voisin_service.routes.formats import FILE_SCHEMA
-from voisin_service.routes.problems import Problem
+from voisin_service.routes.problems import MEDIA_TYPE, V2_MEDIA_TYPE, Problem
 from voisin_service.schemas.inference import InferenceRequest
 from voisin_service.schemas.tables import JSON_FORMS
 
@@ -75,8 +74,11 @@ def _complete(document: dict[str, Any]) -> None:
     document["components"]["schemas"] |= named["$defs"]
     document["components"]["securitySchemes"] = {"key": BEARER}
     document["security"] = [{"key": []}, {}]
-    for operation in chain.from_iterable(map(dict.values, document["paths"].values())):
-        _present(operation)
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            _present(operation)
+            if path.startswith("/v2"):
+                _relabel_problems(operation)
     for schema in document["components"]["schemas"].values():
         for field in schema.get("properties", {}).values():
             _spell_out_default(field)
@@ -89,12 +91,20 @@ def _spell_out_default(field: dict[str, Any]) -> None:
         field["description"] = f"{field.get('description', '')} {default}".strip()
 
 
+def _relabel_problems(operation: dict[str, Any]) -> None:
+    for response in operation["responses"].values():
+        if MEDIA_TYPE in response.get("content", ()):
+            response["content"] = {V2_MEDIA_TYPE: response["content"][MEDIA_TYPE]}
+
+
 def _present(operation: dict[str, Any]) -> None:
     # A docstring's first line says more than the function's name, which FastAPI would show.
     first_line = operation["description"].partition("\n")[0]
     operation["summary"] = first_line.rstrip(".").replace("`", "")
     operation["responses"] = dict(sorted(operation["responses"].items()))
     for parameter in operation.get("parameters", ()):
+        if parameter["name"] == "missing":
+            parameter["allowEmptyValue"] = True  # which gives the docs page a box to tick
         # The docs page fills in a parameter's example, but not its schema's.
         if examples := parameter["schema"].get("examples"):
             parameter["example"] = examples[0]

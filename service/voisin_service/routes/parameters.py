@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Request
+from fastapi.responses import HTMLResponse
 
 from voisin.support.errors import quote_all
 from voisin_service.errors import InvalidRequest
@@ -20,8 +21,13 @@ async def _store(request: Request) -> Store:
 
 
 async def refuse_stray_query(request: Request) -> None:
-    """A route that has a query refuses unknown fields itself; one that has none would not."""
-    if request.scope["query_string"] and not request.scope["route"].dependant.query_params:
+    """A route that has a query refuses unknown fields itself; one that has none would not.
+
+    A page takes any, since mail and chat programs add their own to a link.
+    """
+    route = request.scope["route"]
+    is_stray = request.scope["query_string"] and not route.dependant.query_params
+    if is_stray and route.response_class is not HTMLResponse:
         raise InvalidRequest(
             f"This route takes no query parameters, and got {quote_all(request.query_params)}; "
             "/docs shows what it takes."

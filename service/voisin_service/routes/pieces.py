@@ -10,6 +10,7 @@ from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
 from voisin_service.allowance import Abandoned
+from voisin_service.routes.formats import AS_FILE
 from voisin_service.routes.work import supervised
 
 SEND_BYTES = 2**20
@@ -52,10 +53,10 @@ def json_pieces(document: Mapping[str, Any]) -> list[bytes]:
 def in_pieces(
     pieces: list[bytes], media_type: str, headers: Mapping[str, str] | None = None
 ) -> Response:
-    size = sum(map(len, pieces))
+    size, headers = sum(map(len, pieces)), {**AS_FILE.get(media_type, {}), **(headers or {})}
     if size <= SEND_BYTES:
         return Response(b"".join(pieces), 200, headers, media_type)
-    return _Pieces(pieces, iter(()), media_type, {**(headers or {}), "Content-Length": str(size)})
+    return _Pieces(pieces, iter(()), media_type, {**headers, "Content-Length": str(size)})
 
 
 async def download(request: Request, pieces: Iterator[bytes], media_type: str) -> Response:
@@ -63,7 +64,7 @@ async def download(request: Request, pieces: Iterator[bytes], media_type: str) -
     ahead = await supervised(request, _next_pieces, pieces)
     if sum(map(len, ahead)) < AHEAD_BYTES:
         return in_pieces(ahead, media_type)
-    return _Pieces(ahead, pieces, media_type, {})
+    return _Pieces(ahead, pieces, media_type, AS_FILE.get(media_type, {}))
 
 
 class _Pieces(Response):

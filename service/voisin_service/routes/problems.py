@@ -8,6 +8,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -22,6 +23,7 @@ from voisin_service.routes.faults import describe_faults
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+V2_MEDIA_TYPE = "application/json"  # KServe's client looks for `error` in no other
 CLIENT_LEFT = 499  # as nginx logs it; only the log and the metrics see it
 STATUSES = {
     Code.UNAUTHORIZED: 401,
@@ -99,17 +101,18 @@ def problem(
     model: str | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Response:
-    status = STATUSES[code]
+    status, is_v2 = STATUSES[code], scope["path"].startswith("/v2")
     body = Problem(
         title=HTTPStatus(status).phrase,
         status=status,
         code=code,
         detail=detail,
         model=model,
-        error=detail if scope["path"].startswith("/v2") else None,
+        error=detail if is_v2 else None,
     )
     headers = headers or HEADERS.get(code)
-    return Response(body.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
+    media_type = V2_MEDIA_TYPE if is_v2 else MEDIA_TYPE
+    return Response(body.model_dump_json(exclude_none=True), status, headers, media_type)
 
 
 def handle_problems(app: FastAPI) -> None:
@@ -135,9 +138,22 @@ async def refuse(request: Request, error: Exception) -> Response:
             return answer(Code.INVALID_REQUEST, str(error))
         case RequestValidationError():
             return answer(Code.INVALID_REQUEST, describe_faults(error.errors()))
+        case HTTPException(status_code=405):
+            allowed = _allowed_methods(request)
+            detail = f"{request.method} {request.scope['path']} is not allowed; use {allowed}."
+            return answer(Code.METHOD_NOT_ALLOWED, detail, headers={"Allow": allowed})
         case HTTPException():
             return answer(*_from_framework(request, error), headers=error.headers)
     return Response(status_code=CLIENT_LEFT)
+
+
+def _allowed_methods(request: Request) -> str:
+    """Of all the routes of this path. The router names only those of the first."""
+    routes = iter_route_contexts(request.app.routes)
+    matching = (route for route in routes if route.path_regex.match(request.scope["path"]))
+    # The docs page's files are no route, and have no methods to show.
+    methods = {method for route in matching for method in route.methods or ["GET"]}
+    return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
 
 
 def _from_framework(request: Request, error: HTTPException) -> tuple[Code, str]:
@@ -145,9 +161,6 @@ def _from_framework(request: Request, error: HTTPException) -> tuple[Code, str]:
     match error.status_code:
         case 404:
             return Code.NOT_FOUND, f"There is no route {route}; /docs lists them."
-        case 405:
-            detail = f"{route} is not allowed; /docs lists each path's methods."
-            return Code.METHOD_NOT_ALLOWED, detail
         case 413:
             return Code.TOO_LARGE, "The body exceeds VOISIN_MAX_BODY_SIZE."
     return Code.INVALID_REQUEST, error.detail

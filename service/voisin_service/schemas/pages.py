@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Item = TypeVar("Item")
 
+CURSOR = r"^[a-z]+_[0-9a-f]{24}$"
+
 
 class PageQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -13,7 +15,7 @@ class PageQuery(BaseModel):
     limit: int = Field(default=100, ge=1, le=1000, description="The most items on the page.")
     cursor: str | None = Field(
         default=None,
-        pattern=r"^[a-z]+_[0-9a-f]{24}$",
+        pattern=CURSOR,
         description="The `next` of the previous page.",
     )
 

@@ -31,9 +31,10 @@ class Store:
     @classmethod
     def of(cls, settings: ServiceSettings) -> Self:
         """Open PostgreSQL and S3 where they are set, and the data folder for the rest."""
-        url, data_dir = settings.database_url, settings.data_dir
+        url, schema, data_dir = settings.database_url, settings.database_schema, settings.data_dir
+        engines = postgresql(url.get_secret_value(), schema) if url else None
         return cls(
-            Database(*postgresql(url.get_secret_value())) if url else _sqlite_in(data_dir),
+            Database(*engines, schema) if engines else _sqlite_in(data_dir),
             bucket(settings) if settings.storage_url else _folder_in(data_dir),
         )
 

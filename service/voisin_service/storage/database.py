@@ -16,7 +16,8 @@ logger = logging.getLogger(__name__)
 class Database:
     """The records, which any number of threads and processes share."""
 
-    def __init__(self, reader: Engine, writer: Engine) -> None:
+    def __init__(self, reader: Engine, writer: Engine, schema: str | None = None) -> None:
+        self.schema = schema
         self._engine = reader
         self._readers = sessionmaker(reader, expire_on_commit=False)
         self._writers = sessionmaker(writer, expire_on_commit=False)

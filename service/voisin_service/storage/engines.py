@@ -29,24 +29,28 @@ def sqlite(path: Path) -> Engines:
     return Engines(_beginning(engine, "BEGIN DEFERRED"), _beginning(engine, "BEGIN IMMEDIATE"))
 
 
-def postgresql(url: str) -> Engines:
+def postgresql(url: str, schema: str | None) -> Engines:
+    """Nothing outlasts a transaction, since a pooler may give the next one another connection."""
     engine = create_engine(
         make_url(url).set(drivername="postgresql+psycopg"),
         connect_args={
             "connect_timeout": CONNECT_SECONDS,
             "tcp_user_timeout": 1000 * BUSY_SECONDS,
-            # A writer that hangs is dropped before those that wait behind it give up.
-            "options": f"-c lock_timeout={BUSY_SECONDS}s "
-            f"-c idle_in_transaction_session_timeout={BUSY_SECONDS // 2}s",
+            "prepare_threshold": None,
         },
         pool_pre_ping=True,
         hide_parameters=True,
     )
+    # A writer that hangs is dropped before those that wait behind it give up.
+    setup = f"SET LOCAL lock_timeout = '{BUSY_SECONDS}s';"
+    setup += f"SET LOCAL idle_in_transaction_session_timeout = '{BUSY_SECONDS // 2}s';"
+    if schema:
+        setup += f'SET LOCAL search_path = "{schema}";'
     # A writer reads what is committed, since a snapshot would date from before it got the lock.
     writer = engine.execution_options(isolation_level="READ COMMITTED")
     return Engines(
-        engine.execution_options(isolation_level="REPEATABLE READ"),
-        _beginning(writer, f"SELECT pg_advisory_xact_lock({WRITE_LOCK})"),
+        _beginning(engine.execution_options(isolation_level="REPEATABLE READ"), setup),
+        _beginning(writer, f"{setup} SELECT pg_advisory_xact_lock({WRITE_LOCK})"),
     )
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
@@ -20,6 +21,8 @@ from voisin_service.workers.processes import Workers
 logger = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 3
+# Dask's nanny sets these for tasks that share a process. Ours have one each, and every core.
+NANNY_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 class DaskExecutor:
@@ -85,4 +88,7 @@ def _run_task(settings: ServiceSettings, job_try: JobTry, chunk: int | None, *_:
 def _workers(settings: ServiceSettings) -> Workers:
     # Dask starts its workers as daemons, which may have no children. Ours end with their parent.
     multiprocessing.current_process().daemon = False
+    for name in NANNY_VARIABLES:
+        if os.environ.get(name) == "1":
+            del os.environ[name]
     return Workers(Store.of(settings), settings)
