@@ -14,6 +14,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+from sqlalchemy import make_url
 
 from service.harness import Server, plain_environment, spawned_by, until
 
@@ -31,8 +32,8 @@ def free_port():
 
 
 def program(name):
-    """A server's program, on the PATH or where Debian keeps PostgreSQL's."""
-    folders = [os.environ["PATH"], *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
+    """A server's program, on the PATH or where Debian keeps it."""
+    folders = [os.environ["PATH"], "/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
     found = shutil.which(name, path=os.pathsep.join(folders))
     assert found, f"{name} is not installed; docs/operations.md says how to get it."
     return found
@@ -105,6 +106,20 @@ class Cluster:
         subprocess.run(command, check=True, env=plain_environment())
         return url.removesuffix("postgres") + name
 
+    def pooled(self, url):
+        """The same database through a PgBouncer that lends a connection for one transaction."""
+        direct, port = make_url(url), free_port()
+        (self._home / "users").write_text(f'"voisin" "{self._secret}"\n')
+        (self._home / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={HOST} port={direct.port}\n"
+            f"[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        )
+        command = [program("pgbouncer"), "pgbouncer.ini"]
+        self._run(f"pgbouncer{port}", command, says("process up"), **self._as_postgres).wait()
+        return direct.set(port=port).render_as_string(hide_password=False)
+
     def _run(self, name, command, is_ready, stop_with=signal.SIGKILL, **options):
         part = Part(self._folder / f"{name}.log", command, is_ready, **options).start()
         self._stack.callback(part.stop, stop_with)
@@ -112,8 +127,8 @@ class Cluster:
 
     def _postgresql(self):
         # PostgreSQL will not run as root, and its own user cannot enter pytest's folders.
-        home = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
-        options = {"cwd": home, "env": plain_environment() | {"LC_ALL": "C"}}
+        self._home = home = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+        self._as_postgres = options = {"cwd": home, "env": plain_environment() | {"LC_ALL": "C"}}
         if os.geteuid() == 0:
             shutil.chown(home, "postgres")
             options["user"] = "postgres"

@@ -32,6 +32,13 @@ def server(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """One whose parts may be stopped."""
+    with Cluster(tmp_path_factory.mktemp("cluster")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
 def api(server):
     return server.api
 

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 import psutil
 
+from voisin_service.operations.keys import create_key
 from voisin_service.operations.sweeping import FOLDERS
 from voisin_service.settings import ServiceSettings
 from voisin_service.storage import Store
@@ -61,6 +62,10 @@ def refusal(response, status, code):
     assert response.headers["content-type"] == f"application/{kind}"
     assert (problem["status"], problem["code"]) == (status, code), problem
     return problem["detail"]
+
+
+def bearer(key):
+    return {"authorization": f"Bearer {key}"}
 
 
 def plain_environment():
@@ -144,11 +149,12 @@ class Server:
         self.data_dir = folder / "data"
         self.log = folder / "service.log"
         self.options = options
+        self.launcher = [VOISIN]
         self.environment = plain_environment()
         self.environment |= {f"VOISIN_{k.upper()}": str(v) for k, v in settings.items()}
 
     def start(self):
-        command = [VOISIN, "serve", "--port", "0", "--data-dir", self.data_dir, *self.options]
+        command = [*self.launcher, "serve", "--port", "0", "--data-dir", self.data_dir, *self.options]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.environment)
         self.address = until(self._address, seconds=300)
@@ -165,6 +171,14 @@ class Server:
         return subprocess.run(
             command, capture_output=True, text=True, env=self.environment, timeout=60
         )
+
+    def first_key(self):
+        [key] = re.findall(r"voisin_[\w-]{43}", self.log.read_text())
+        return key
+
+    def new_key(self, role):
+        with self.store() as store:
+            return create_key(store, role)
 
     def workers(self):
         return spawned_by(self.process)

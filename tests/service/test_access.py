@@ -8,13 +8,9 @@ from http.client import HTTPConnection
 import httpx
 import pytest
 
-from service.harness import LINE, Server, answer, refusal, until
+from service.harness import LINE, Server, answer, bearer, refusal, until
 
 OPEN_TO_PREDICT_KEYS = {"predict", "get_model"}
-
-
-def bearer(key):
-    return {"authorization": f"Bearer {key}"}
 
 
 def operations(api):
@@ -58,6 +54,9 @@ def test_with_no_key_the_service_listens_on_loopback_only(tmp_path):
     [
         ({"fit_slots": "many"}, "VOISIN_FIT_SLOTS"),
         ({"database_url": "mysql://me:secret@127.0.0.1/db"}, "VOISIN_DATABASE_URL"),
+        ({"root_path": "/v1"}, "VOISIN_ROOT_PATH"),
+        ({"allowed_origins": "app.example/page"}, "VOISIN_ALLOWED_ORIGINS"),
+        ({"database_schema": "voisin"}, "VOISIN_DATABASE_SCHEMA"),
         ({"storage_url": "s3://voisin"}, "VOISIN_STORAGE_ACCESS_KEY"),
     ],
 )
@@ -85,7 +84,7 @@ def test_secrets_may_come_from_files(tmp_path):
 def test_keys_from_the_first_to_the_last(tmp_path):
     with Server(tmp_path, "--first-key") as server:
         api = server.api
-        [admin] = re.findall(r"voisin_[\w-]{43}", server.log.read_text())
+        admin = server.first_key()
         routes = list(operations(api))
         for _, method, path in routes:
             refusal(api.request(method, path), 401, "unauthorized")

@@ -10,16 +10,9 @@ import pytest
 from polars.testing import assert_frame_equal
 from sqlalchemy import text
 
-from service.cluster import Cluster
 from service.harness import LINE, SLOW, Server, answer, has_ended, random_table, refusal, until
 
 KNN = {"kind": "knn", "scaling": "standard"}
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster")) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

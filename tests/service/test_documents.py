@@ -141,8 +141,8 @@ def test_every_route_and_parameter_is_described(document):
 
 
 def test_the_docs_page_needs_nothing_from_elsewhere(api):
-    page = api.get("/", follow_redirects=True).text
-    assets = re.findall(r'(?:src|href)="([^"]+)"', page)
+    page = api.get("/docs").text
+    assets = re.findall(r'(?:src|href)="(/[^"]+)"', page)
     assert "swagger-ui" in page
     assert "://" not in page
     assert {api.get(asset).status_code for asset in assets} == {200}
