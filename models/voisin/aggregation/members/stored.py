@@ -1,6 +1,6 @@
 """A fitted model as a member, made to forget the rows that it is judged on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -19,6 +19,8 @@ from voisin.support.arrays import Ints
 from voisin.support.errors import Refusal
 from voisin.support.progress import Progress
 from voisin.support.tags import stored
+
+_NUMBERS = {"number", "boolean"}
 
 
 @stored("model.referent")
@@ -85,13 +87,30 @@ class StoredModel(Member, Learner):
         theirs, ours = self._referent.fit.sample.target, sample.target
         if theirs.task != ours.task:
             raise Refusal(f"it is a {theirs.task} model.")
+        hint = "" if self._referent.fit.has_rows else " Import it again, and name its `classes`."
         if unknown := [label for label in theirs.classes or () if ours.find(label) == UNSEEN]:
-            raise Refusal(f"it predicts the classes {unknown[:20]}, which the target lacks.")
-        for column in self._needed():
+            raise Refusal(f"it predicts the classes {unknown[:20]}, which the target lacks.{hint}")
+        for column in self._typed_as(sample.table, self._needed()):
             found = sample.table.columns[sample.table.positions[column.name]]
             if found.type != column.type:
-                raise Refusal(f"it takes {column.name!r} as a {column.type}, not a {found.type}.")
+                raise Refusal(
+                    f"it takes {column.name!r} as a {column.type}, not a {found.type}. Read the"
+                    f" table with types={column.name}:{column.type}."
+                )
         self.check_rows(sample)
+
+    def _typed_as(self, table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
+        """An ONNX file does not say which of its numbers are true or false."""
+        if self._referent.fit.has_rows:
+            return tuple(columns)
+        found = {column.name: column.type for column in table.columns}
+        return tuple(
+            replace(c, type=found[c.name]) if {c.type, found[c.name]} == _NUMBERS else c
+            for c in columns
+        )
+
+    def is_unchecked(self) -> bool:
+        return self._referent.fit.has_unknown_rows()
 
     def check_rows(self, sample: Sample) -> None:
         own = self._referent.fit.sample
@@ -111,7 +130,7 @@ class StoredModel(Member, Learner):
             rest = replace(source.sample.take(kept), withheld=sample.withheld)
             learner, own_features = self._request(sample)
             predictor = learner.fit(rest, own_features, progress)
-        columns = source.sample.table.columns
+        columns = self._typed_as(sample.table, source.sample.table.columns)
         needed = [columns[j].name for j in predictor.inputs()]
         inputs = sample.table.locate(name for name in needed if name in sample.table.positions)
         places = list(map(sample.target.position, source.sample.target.classes or ()))
