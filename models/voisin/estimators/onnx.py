@@ -88,7 +88,7 @@ def from_onnx(
     """
     if isinstance(source, str | PathLike):
         source = Path(source).read_bytes()
-    lists = {"features": features, "classes": classes}
+    lists: dict[str, Any] = {"features": features, "classes": classes}
     given = {name: v.tolist() if hasattr(v, "tolist") else v for name, v in lists.items()}
     names = OnnxNames.parse(given | {"target": target, "positive_class": positive_class})
     estimator = read_onnx(

@@ -62,7 +62,7 @@ def _reaches_a_label(graph: GraphProto, names: set[str]) -> bool:
 
 
 def _unzip(graph: GraphProto) -> None:
-    """`ZipMap` turns probabilities into a dictionary for each row, slowly, and only from float32."""
+    """`ZipMap` turns probabilities into a dictionary a row, slowly, and only from float32."""
     for node in (node for node in graph.node if node.op_type == "ZipMap"):
         node.op_type, node.domain = "Identity", ""
         del node.attribute[:]

@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import onnx
-from google.protobuf.message import Message
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 
 from voisin.support.arrays import Array
 from voisin.support.errors import Refusal, quote
 
-Part = TypeVar("Part", bound=Message)
+Part = TypeVar("Part")
 
 MOST_TURNS = 100_000
 _STANDARD = {"": "", "ai.onnx": "", "ai.onnx.ml": "ai.onnx.ml"}
@@ -44,7 +43,7 @@ def parse(data: bytes) -> ModelProto:
     return model
 
 
-def parts(message: Message, kind: type[Part]) -> Iterator[Part]:
+def parts(message: Any, kind: type[Part]) -> Iterator[Part]:
     """All the messages of a kind, wherever they are: a branch or a loop holds a whole graph."""
     if isinstance(message, kind):
         yield message

@@ -47,7 +47,7 @@ def _risks(risk: RiskReport) -> Iterator[str]:
         gain = constant.squared - model.squared
         doubt = ", which could be chance" if gain < SURE_GAIN * noise else ""
         yield f"Its squared risk is {percent(gain / constant.squared)} below a constant's{doubt}."
-    if risk.empirical.squared < model.squared / 2:
+    if risk.empirical and risk.empirical.squared < model.squared / 2:
         yield (
             "Its risk on its own training rows is less than half the held-out one. That is usual "
             "when a row is among its own neighbours; trust the held-out figure."

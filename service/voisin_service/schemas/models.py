@@ -4,9 +4,10 @@ import re
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, computed_field
 
 from voisin import Description, Fitted, Recipe, RiskReport
+from voisin_service.addresses import address
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.pages import Page, PageQuery
 
@@ -85,6 +86,11 @@ class Model(Description, _Summary):
     imported: bool = Field(description="Whether it came from a file, and so has no dataset here.")
     pinned: dict[str, str] = Field(description="The id that each `model` member was pinned to.")
     created_at: datetime = Field(description="When the model was requested.")
+
+    @computed_field(description="The path of its report, a web page; null until it is ready.")  # type: ignore[prop-decorator]
+    @property
+    def report(self) -> str | None:
+        return address(f"/v1/models/{self.id}/report") if self.status is Status.READY else None
 
 
 class ModelPage(Page[Model]):
