@@ -88,7 +88,7 @@ def test_reading_options_are_not_ignored_for_a_reference(body):
         (b'/* two\nlines */ {"rows": [{"a": 1}]}', "comment"),
         (b'# exported\n{"a": 1}\n{"a": 2}', "comment"),
         (b'{"dataset": 1}', "must be an id"),
-        (b'{"concat": []}', "must list dataset ids"),
+        (b'{"concat": []}', "must list ids or names"),
     ],
 )
 def test_refusals_name_the_cause(body, message):

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
+import polars as pl
+
 from voisin.support.errors import quote, quote_all
 
 from . import limits
-from .errors import TableError
+from .errors import POLARS_ERRORS, TableError
 from .json_syntax import FORMS
 from .names import check_present, clean_names, select_names
 from .table import Concat, DatasetReference, Expected
@@ -17,9 +20,24 @@ from .table import Concat, DatasetReference, Expected
 # A CSV header may start with a name in brackets, such as [id].
 JSON_START = re.compile(rb"\s*(\{|\[\s*+(?![A-Za-z_]))")
 
+_NUMBER_ROWS = re.compile(rb'\s*\{\s*"rows"\s*:\s*\[\s*\[')
+
 Columns = dict[str, list[Any]]
 
 _MLFLOW = {"dataframe_split", "dataframe_records", "instances", "inputs"}
+
+
+def read_number_rows(data: bytes, expected: Expected) -> dict[str, Any] | None:
+    """The one quick path: full rows of numbers, with no Python object for each; or None."""
+    start, names = _NUMBER_ROWS.match(data), expected.in_lists(len(expected.types))
+    if not start or data.find(b'"', start.end()) >= 0 or not expected.takes_plain_numbers:
+        return None
+    with suppress(*POLARS_ERRORS):
+        rows = pl.read_json(data, schema={"rows": pl.List(pl.List(pl.Float64))}).item()
+        if not rows.has_nulls() and len(names) > 1:  # polars takes 3 for [3]
+            limits.check_shape(len(rows), len(names))
+            return dict(zip(names, rows.list.to_array(len(names)).to_numpy().T, strict=True))
+    return None
 
 
 def find_reference(document: Any) -> DatasetReference | Concat | None:

@@ -16,7 +16,7 @@ from .compressed import unpack
 from .delimited import read_delimited
 from .encoding import to_utf8, wrong_encoding
 from .errors import POLARS_ERRORS, TableError, first_line
-from .json_rows import JSON_START, find_columns, find_reference
+from .json_rows import JSON_START, find_columns, find_reference, read_number_rows
 from .json_syntax import parse_table
 from .layout import check_no_totals
 from .options import ReadAs, ReadOptions
@@ -86,6 +86,8 @@ def read_ready(data: bytes, expected: Expected) -> Mapping[str, Any] | None:
     """
     if not JSON_START.match(data):
         return None
+    if len(data) > QUICK_BYTES and (numbers := read_number_rows(data, expected)):
+        return numbers
     document, format = parse_table(data)
     if find_reference(document):
         return None

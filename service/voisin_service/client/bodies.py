@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,22 +17,31 @@ if TYPE_CHECKING:
 
 TableLike: TypeAlias = "str | PathLike[str] | bytes | list[Any] | Mapping[str, Any] | IntoDataFrame"
 
-_DATASET_ID = re.compile(r"ds_[0-9a-f]+")
+_PATH = re.compile(
+    r"[/\\]|\.([ct]sv|txt|jsonl?|ndjson|parquet|arrow|feather|xlsx?|gz|bz2|xz|zst|zip)$", re.I
+)
 
 
-def dataset_id(table: TableLike) -> str | None:
-    """The id, if the table is a stored dataset."""
-    return table if isinstance(table, str) and _DATASET_ID.fullmatch(table) else None
+def stored_dataset(table: TableLike) -> str | None:
+    """The id or the name, if the table is a stored dataset.
+
+    What looks like a path is one, or a mistyped folder would silently bring an older upload.
+    """
+    if isinstance(table, str):
+        return None if _PATH.search(table) or os.path.isfile(table) else table
+    is_reference = isinstance(table, dict) and len(table) == 1
+    stored = table.get("dataset") if isinstance(table, dict) and is_reference else None
+    return stored if isinstance(stored, str) else None
 
 
 def table_body(table: TableLike, is_upload: bool) -> bytes:
-    if stored := dataset_id(table):
+    if not is_upload and (stored := stored_dataset(table)):
         return json.dumps({"dataset": stored}).encode()
     match table:
         case bytes():
             return table
         case str() | PathLike():
-            return Path(table).read_bytes()
+            return Path(table).expanduser().read_bytes()
         case list():
             return _rows(table)
         case dict() if not is_upload:

@@ -119,6 +119,12 @@ def delete_dataset(store: Store, ref: str) -> None:
     trains, validates = ModelRecord.dataset_id, ModelRecord.validation_dataset_id
     with store.database.writing() as session:
         record = find_named(session, ref)
+        namesakes = select(DatasetRecord.id).where(DatasetRecord.name == ref).limit(2)
+        # Or a request that is sent twice would delete two datasets.
+        if ref != record.id and len(session.scalars(namesakes).all()) > 1:
+            raise InvalidRequest(
+                f"Several datasets are named {ref!r}; use an id, such as the newest's, {record.id}."
+            )
         uses = (trains == record.id) | (validates == record.id)
         if users := session.scalars(select(ModelRecord).where(uses)).all():
             raise InUse(

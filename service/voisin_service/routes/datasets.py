@@ -75,5 +75,8 @@ async def get_rows(
 
 @router.delete("/{id}", status_code=204, responses=problems(404, 409))
 def delete_dataset(id: DatasetId, store: StoreDep) -> None:
-    """Delete a dataset, unless a model was fitted or validated on it."""
+    """Delete a dataset, unless a model was fitted or validated on it.
+
+    A name that several datasets share is refused.
+    """
     datasets.delete_dataset(store, id)
