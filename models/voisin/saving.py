@@ -37,7 +37,10 @@ def loads(data: bytes, *, thorough: bool = False) -> Estimator:
 def unpack(data: bytes) -> Estimator:
     """The first half of `loads`, which predicts nothing, and so runs no ONNX graph."""
     with archive.reading():
-        return estimator_of(archive.unpack(data))
+        model = archive.unpack(data)
+        if model.fit.has_rows and model.on_training is None:
+            raise TypeError("it lacks its training predictions")
+        return estimator_of(model)
 
 
 def holds_graph(data: bytes) -> bool:

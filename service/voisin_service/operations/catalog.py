@@ -11,7 +11,7 @@ from voisin_service.errors import DamagedFile
 from voisin_service.operations import datasets, registry
 from voisin_service.operations.costs import Costs
 from voisin_service.operations.inputs import expected_inputs
-from voisin_service.operations.origins import Origin
+from voisin_service.operations.origins import origin_of
 from voisin_service.operations.recent import Recent
 from voisin_service.operations.resources import unless_deleted
 from voisin_service.schemas.datasets import Dataset
@@ -78,7 +78,7 @@ class Catalog:
         model = registry.get_model(self._store, model_id)
         estimator = load_estimator(self._store, model_id)
         if model.imported:
-            dataset = Origin.model_validate(estimator.notes_).dataset
+            dataset = origin_of(estimator).dataset
         else:
             dataset = datasets.get_dataset(self._store, model.request.dataset)
         return ServedModel(

@@ -3,29 +3,22 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
 
 from voisin.support.supervision import need
-from voisin_service.operations import transfer
+from voisin_service.errors import InvalidRequest
+from voisin_service.operations import registry, transfer
 from voisin_service.routes.bodies import table_bytes
 from voisin_service.routes.openapi import BINARY, FILE_BODY, LOCATION
-from voisin_service.routes.parameters import IdempotencyKey, ModelRef, StoreDep
+from voisin_service.routes.parameters import IdempotencyKey, ModelRef, service_of
 from voisin_service.routes.pieces import in_pieces
 from voisin_service.routes.problems import problems
 from voisin_service.routes.serving import served_model
-from voisin_service.routes.work import supervised
-from voisin_service.schemas.models import Model, Name
+from voisin_service.routes.waiting import wait_for
+from voisin_service.routes.work import allowance_of, in_thread, supervised
+from voisin_service.schemas.jobs import Status
+from voisin_service.schemas.models import ImportQuery, Model
 
 router = APIRouter(prefix="/models", tags=["models"])
-
-
-class ImportQuery(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    name: Name | None = Field(
-        default=None,
-        description="The model becomes this name's next version. By default it has only an id.",
-    )
 
 
 @router.get(
@@ -53,7 +46,8 @@ async def export_model(request: Request, ref: ModelRef) -> Response:
     status_code=201,
     responses={
         201: {"description": "The model is ready.", "headers": LOCATION},
-        **problems(408, 413),
+        202: {"description": "A worker has yet to try it.", "headers": LOCATION, "model": Model},
+        **problems(408, 413, 429),
     },
     openapi_extra=FILE_BODY,
 )
@@ -61,20 +55,30 @@ async def import_model(
     request: Request,
     response: Response,
     query: Annotated[ImportQuery, Query()],
-    store: StoreDep,
     idempotency_key: IdempotencyKey = None,
 ) -> Model:
-    """Store a model from its exported file, or from one that `voisin.save` wrote.
+    """Store a model from its exported file, one that `voisin.save` wrote, or an ONNX file.
 
-    Send it as the body or as the multipart field `file`. Reading it runs no code. A file that is
-    damaged, or from a newer version of Voisin, is refused.
+    Send it as the body or as the multipart field `file`. A file that is damaged, or from a newer
+    version of Voisin, is refused. So is ONNX that refers to other files, or has custom operators
+    or unbounded loops. A worker tries ONNX once, under a fit's limits; the answer is 202 if that
+    has not ended within `wait` seconds.
     """
-    data = await table_bytes(request)
+    service, data = service_of(request), await table_bytes(request)
 
     def store_model() -> Model:
         need("model", 5 * len(data))  # its arrays, its indexes, and the file that is stored
-        return transfer.import_model(store, data, query.name, idempotency_key)
+        limit = service.settings.max_queue_length
+        return transfer.import_model(service.store, data, query, idempotency_key, limit)
 
     model = await supervised(request, store_model)
+    allowance_of(request.scope).keep_only(0)
+    service.dispatcher.wake()
+    model = await wait_for(request, model, registry.get_model, query.wait)
+    if model.error is not None:
+        await in_thread(registry.delete_model, service.store, model.id)
+        raise InvalidRequest(model.error)
+    service.catalog.forget_references()
+    response.status_code = 201 if model.status is Status.READY else 202
     response.headers["Location"] = f"/v1/models/{model.id}"
     return model

@@ -4,9 +4,18 @@ import re
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, computed_field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    computed_field,
+    field_validator,
+)
 
 from voisin import Description, Fitted, Recipe, RiskReport
+from voisin.onnx.graph import Onnx
 from voisin_service.addresses import address
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.pages import Page, PageQuery
@@ -48,6 +57,12 @@ class FitRequest(Recipe):
     )
 
 
+class OnnxRequest(FitRequest):
+    """What stands for the request of a model that was imported as ONNX."""
+
+    method: Onnx = Field(description="Only its kind.")  # type: ignore[assignment]
+
+
 class WaitQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -60,6 +75,31 @@ class FitQuery(WaitQuery):
     wait: float = Field(
         default=30, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait before answering 202."
     )
+
+
+class ImportQuery(FitQuery):
+    name: Name | None = Field(
+        default=None,
+        description="The model becomes this name's next version. By default it has only an id.",
+    )
+    target: str | None = Field(default=None, description="For ONNX: the column that it predicts.")
+    features: list[str] | None = Field(
+        default=None,
+        description="For ONNX: the columns of an input matrix in training's order, as `a,b` or "
+        "repeated. An input of one column takes the name that is spelled like its own.",
+    )
+    classes: list[str] | None = Field(
+        default=None, description="For ONNX: names for the classes 0, 1 and so on, as `no,yes`."
+    )
+    positive_class: str | None = Field(
+        default=None, description="For ONNX: of two classes, the one that `threshold` is about."
+    )
+
+    @field_validator("features", "classes")
+    @classmethod
+    def _split(cls, values: list[str] | None) -> list[str] | None:
+        """A name can hold a comma when the parameter is repeated."""
+        return values[0].split(",") if values and len(values) == 1 else values
 
 
 class ModelsQuery(PageQuery):
@@ -82,7 +122,9 @@ class Model(Description, _Summary):
 
     fitted: Fitted | None = Field(description="The settings that the fit chose.")
     risk: RiskReport | None = Field(description="The risk measured at the fit.")
-    request: FitRequest = Field(description="The request, with its defaults filled in.")
+    request: FitRequest | OnnxRequest = Field(
+        description="The request, with its defaults filled in."
+    )
     imported: bool = Field(description="Whether it came from a file, and so has no dataset here.")
     pinned: dict[str, str] = Field(description="The id that each `model` member was pinned to.")
     created_at: datetime = Field(description="When the model was requested.")
