@@ -33,7 +33,11 @@ def free_port():
 
 def program(name):
     """A server's program, on the PATH or where Debian keeps it."""
-    folders = [os.environ["PATH"], "/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
+    folders = [
+        os.environ["PATH"],
+        "/usr/sbin",
+        *map(str, Path("/usr/lib/postgresql").glob("*/bin")),
+    ]
     found = shutil.which(name, path=os.pathsep.join(folders))
     assert found, f"{name} is not installed; docs/operations.md says how to get it."
     return found

@@ -154,7 +154,15 @@ class Server:
         self.environment |= {f"VOISIN_{k.upper()}": str(v) for k, v in settings.items()}
 
     def start(self):
-        command = [*self.launcher, "serve", "--port", "0", "--data-dir", self.data_dir, *self.options]
+        command = [
+            *self.launcher,
+            "serve",
+            "--port",
+            "0",
+            "--data-dir",
+            self.data_dir,
+            *self.options,
+        ]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.environment)
         self.address = until(self._address, seconds=300)

@@ -26,7 +26,8 @@ def first_prediction(api, ref):
 def test_a_model_shows_what_it_learned_from_a_table_with_text_and_holes(api, mass_model, penguins):
     assert (mass_model["status"], mass_model["progress"]) == ("ready", 1)
     assert (mass_model["task"], mass_model["n_rows_dropped"]) == ("regression", 2)
-    assert {"name": "sex", "type": "category", "required": True} in mass_model["inputs"]
+    sex = {"name": "sex", "type": "category", "required": True, "optional": False}
+    assert sex | {"used_as": ["category"]} in mass_model["inputs"]
     assert mass_model["request"]["dataset"] == penguins
     assert mass_model["fitted"]["n_neighbors"] > 1
     risk = mass_model["risk"]

@@ -41,8 +41,7 @@ def submit_fit(store: Store, request: FitRequest, key: str | None, max_queue_len
                 return registry.show(earlier)
             # Before the plan too, which reads the whole dataset.
             jobs.check_room(session, max_queue_length)
-            dataset_id = datasets.find_named(session, request.dataset).id
-            request = request.model_copy(update={"dataset": dataset_id})
+            request = _with_dataset_ids(session, request)
             pins = {ref: registry.find_ready(session, ref).id for ref in request.model_references()}
         description = _plan(store, request, pins).description
         with store.database.writing() as session:
@@ -78,6 +77,15 @@ def _plan(
     planned = plan(request, validation_frame=validation_frame)
     _check_labels(planned.description, request.target, training)
     return planned
+
+
+def _with_dataset_ids(session: Session, request: FitRequest) -> FitRequest:
+    """A name can come to mean another dataset, so the stored request has ids."""
+    validation = request.validation
+    if (ref := _validation_id(request)) is not None:
+        validation = validation.model_copy(update={"dataset": datasets.find_named(session, ref).id})
+    dataset_id = datasets.find_named(session, request.dataset).id
+    return request.model_copy(update={"dataset": dataset_id, "validation": validation})
 
 
 def _validation_id(request: FitRequest) -> str | None:
