@@ -18,6 +18,7 @@ from voisin.estimators.methods import (
     PartitionClassifier,
     PartitionRegressor,
 )
+from voisin.estimators.onnx import OnnxClassifier, OnnxRegressor, from_onnx
 from voisin.estimators.recipes import plan
 from voisin.fitting.answer import Answer, Decision, Question
 from voisin.fitting.description import Description, Input
@@ -54,6 +55,8 @@ __all__ = [
     "MemberPrediction",
     "Method",
     "Neighbor",
+    "OnnxClassifier",
+    "OnnxRegressor",
     "PartitionClassifier",
     "PartitionRegressor",
     "Plan",
@@ -67,6 +70,7 @@ __all__ = [
     "Validation",
     "column_type",
     "dumps",
+    "from_onnx",
     "load",
     "loads",
     "plan",
