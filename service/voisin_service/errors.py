@@ -48,6 +48,27 @@ class FitFailed(ServiceError):
         self.model_id = model_id
 
 
+class JobDefect(ServiceError):
+    """A job failed through a defect in Voisin, which its worker has logged."""
+
+    code = Code.INTERNAL_ERROR
+    _WORDS = "The job met an internal error"
+
+    def __init__(self, reason: str, model_id: str | None) -> None:
+        super().__init__(reason)
+        self.model_id = model_id
+
+    @classmethod
+    def reason_for(cls, error: Exception) -> str:
+        """What the job's record says. The error's own message could quote rows."""
+        return f"{cls._WORDS} ({type(error).__name__}); see the log."
+
+    @classmethod
+    def check(cls, reason: str | None, model_id: str | None = None) -> None:
+        if reason and reason.startswith(cls._WORDS):
+            raise cls(reason, model_id)
+
+
 class IdempotencyKeyReused(ServiceError):
     code = Code.IDEMPOTENCY_KEY_REUSED
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from service.harness import LINE, Server, answer, refusal, until
+from service.harness import LINE, Server, refusal, until
 
 # Python runs this as it starts, in the API process and in its workers.
 FAULTS = """
@@ -79,8 +79,10 @@ def test_in_a_fit_it_is_a_500_that_names_the_model(faulty):
     assert is_logged(faulty, job=model["id"])
 
 
-def test_in_a_batch_it_fails_the_batch(faulty):
+def test_in_a_batch_it_is_a_500(faulty):
     api = faulty.api
-    batch = answer(api.request_batch(api.model("line"), api.upload(UNLUCKY), wait=120), 202)
-    assert (batch["status"], "internal error" in batch["error"]) == ("failed", True)
+    response = api.request_batch(api.model("line"), api.upload(UNLUCKY), wait=120)
+    refusal(response, 500, "internal_error")
+    [batch] = api.every("batches")
+    assert batch["status"] == "failed"
     assert is_logged(faulty, job=batch["id"])

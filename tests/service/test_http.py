@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from service.harness import LINE, answer, random_table, refusal
+from service.harness import LINE, random_table, refusal
 from voisin_service.app import create_app
 from voisin_service.routes.routers import GUARDS
 

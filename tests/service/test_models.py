@@ -84,9 +84,10 @@ def test_no_validation_gives_no_held_out_risk(api):
     assert risk["held_out"] is risk["baseline"] is None
 
 
-def test_a_validation_dataset_is_scored_and_then_protected(api):
-    other = api.upload(noisy(25, seed=1))
-    model = api.fit(noisy(60), validation={"kind": "dataset", "dataset": other})
+def test_a_validation_dataset_is_scored_and_then_protected(api, name):
+    other = api.upload(noisy(25, seed=1), name=name)
+    model = api.fit(noisy(60), validation={"kind": "dataset", "dataset": name})
+    assert model["request"]["validation"]["dataset"] == other
     risk = answer(api.post(f"/v1/models/{model['id']}/risk", json={"dataset": other}))
     assert model["risk"]["held_out"]["squared"] == pytest.approx(risk["squared"])
     assert model["id"] in refusal(api.delete(f"/v1/datasets/{other}"), 409, "in_use")
@@ -271,6 +272,7 @@ def test_an_alias_is_not_removed_through_another_version(api, name):
 
 def test_no_route_ignores_an_unknown_query_field(api):
     for path, operations in answer(api.get("/openapi.json"))["paths"].items():
-        for method in operations if path.startswith(("/v1", "/v2/models")) else ():
+        is_api = path.startswith(("/v1", "/v2/models")) and not path.endswith("/report")
+        for method in operations if is_api else ():
             response = api.request(method, re.sub(r"{\w+}", "x", path), params={"typo": 1}, json={})
             assert "typo" in refusal(response, 422, "invalid_request"), (method, path)

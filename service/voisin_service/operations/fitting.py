@@ -16,7 +16,7 @@ from voisin_service.errors import (
     StorageUnavailable,
     named_in_body,
 )
-from voisin_service.operations import datasets, jobs, registry
+from voisin_service.operations import datasets, jobs, registry, transfer
 from voisin_service.operations.catalog import load_estimator
 from voisin_service.operations.inputs import expected_inputs, training_frame, with_labels
 from voisin_service.operations.jobs import JobTry
@@ -56,6 +56,8 @@ def submit_fit(store: Store, request: FitRequest, key: str | None, max_queue_len
 def run_fit(store: Store, job_try: JobTry) -> None:
     """Run one try, in a worker, and record the model."""
     model = registry.get_model(store, job_try.job_id)
+    if model.imported:
+        return transfer.try_import(store, job_try)
     plan = _plan(store, model.request, model.pinned)
     _save(store, job_try, plan.run(_Progress(store, job_try)))
 

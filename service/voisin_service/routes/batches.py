@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from voisin_service.errors import JobDefect
 from voisin_service.operations import batches
 from voisin_service.routes.bodies import JsonRoute
 from voisin_service.routes.openapi import LOCATION
@@ -50,6 +51,7 @@ async def start_batch(
     queued = await in_thread(batches.submit_batch, *arguments)
     service.dispatcher.wake()
     batch = await wait_for(request, queued, batches.get_batch, query.wait)
+    JobDefect.check(batch.error)
     response.status_code = 201 if batch.status is Status.READY else 202
     response.headers["Location"] = f"/v1/batches/{batch.id}"
     return batch

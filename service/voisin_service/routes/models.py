@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from voisin_service.errors import FitFailed
+from voisin_service.errors import FitFailed, JobDefect
 from voisin_service.operations import fitting, registry
 from voisin_service.routes import batches, examples
 from voisin_service.routes.bodies import JsonRoute
@@ -74,6 +74,7 @@ async def fit_model(
     allowance_of(request.scope).keep_only(0)
     service.dispatcher.wake()
     model = await _wait_for(request, queued, query.wait)
+    JobDefect.check(model.error, model.id)
     if model.error is not None:
         raise FitFailed(model.error, model.id)
     response.status_code = 201 if model.status is Status.READY else 202

@@ -58,7 +58,7 @@ def _model_entry(model: Model) -> Entry:
         title=f"{model.name}@{model.version}" if model.name else model.id,
         about=" · ".join([*(f"@{alias}" for alias in model.aliases), *about]),
         status=model.status + progress,
-        report=address(f"/v1/models/{model.id}/report") if model.status is Status.READY else None,
+        report=model.report,
         risk=held_out and _figure(held_out),
         beside=baseline and f"a constant: {_figure(baseline)}",
     )

@@ -17,7 +17,7 @@ from starlette.types import Scope
 from voisin import Refusal
 from voisin.reading import TableError, TableTooLarge
 from voisin_service.allowance import Abandoned
-from voisin_service.errors import Code, DamagedFile, FitFailed, ServiceError
+from voisin_service.errors import Code, DamagedFile, FitFailed, JobDefect, ServiceError
 from voisin_service.routes.faults import describe_faults
 
 logger = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ class Problem(BaseModel):
     status: int = Field(description="The HTTP status.")
     code: Code = Field(description="The kind of problem, for programs to go by.")
     detail: str = Field(description="What was wrong, and what would work.")
-    model: str | None = Field(default=None, description="With `fit_failed`, the model's id.")
+    model: str | None = Field(default=None, description="The id of a model whose fit failed.")
     error: str | None = Field(
         default=None, description="Under /v2, `detail` again, where that protocol looks for it."
     )
@@ -124,7 +124,7 @@ def handle_problems(app: FastAPI) -> None:
 async def refuse(request: Request, error: Exception) -> Response:
     answer = partial(problem, request.scope)
     match error:
-        case FitFailed():
+        case FitFailed() | JobDefect():
             return answer(error.code, str(error), model=error.model_id)
         case DamagedFile():
             logger.error(str(error).partition(":")[0])  # the rest could quote its rows

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 
-from voisin_service.errors import StorageUnavailable
+from voisin_service.errors import JobDefect, StorageUnavailable
 from voisin_service.operations import jobs, scoring
 from voisin_service.operations.jobs import JobTry, Superseded
 from voisin_service.settings import ServiceSettings
@@ -100,8 +100,7 @@ class Dispatcher:
             _log(f"The try failed: {error}", job_try)
         except Exception as error:
             logger.exception("The executor failed", extra={"job": job_try.job_id})
-            reason = f"The job could not be run ({type(error).__name__}); see the log."
-            jobs.fail(self._store, job_try, reason, self._max_tries)
+            jobs.fail(self._store, job_try, JobDefect.reason_for(error), self._max_tries)
 
     def _forget(self, job_try: JobTry) -> None:
         self._runs.pop(job_try).cancel()

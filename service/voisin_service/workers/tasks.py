@@ -9,7 +9,7 @@ from pathlib import Path
 
 from voisin import Refusal, warm_up
 from voisin_service import logs
-from voisin_service.errors import ServiceError, StorageUnavailable
+from voisin_service.errors import JobDefect, ServiceError, StorageUnavailable
 from voisin_service.operations import fitting, jobs, scoring
 from voisin_service.operations.catalog import Catalog
 from voisin_service.operations.jobs import Superseded, WorkItem
@@ -53,7 +53,7 @@ def _outcome(store: Store, catalog: Catalog, task: WorkItem) -> Exception | None
         return JobFailed("The job ran out of memory; fewer rows, features or members need less.")
     except Exception as error:
         logger.exception("The job met an internal error", extra={"job": task.job_try.job_id})
-        return JobFailed(f"The job met an internal error ({type(error).__name__}); see the log.")
+        return JobFailed(JobDefect.reason_for(error))
     return None
 
 
