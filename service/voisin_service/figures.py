@@ -1,9 +1,13 @@
 """Numbers and names as people read them, in the terminal and in the report."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
-_NOT_SETTINGS = ("kind", "members", "objective", "duality_gap", "rate", "max_abs_value")
+METHOD_SETTINGS = (
+    *("n_neighbors", "kernel", "bandwidth", "degree", "ridge", "cells", "cell_width", "edges"),
+    *("scaling", "on_empty", "solver", "n_draws"),
+)
 
 
 def number(value: float) -> str:
@@ -25,20 +29,9 @@ def printable(text: str) -> str:
 
 
 def chosen_settings(fitted: Mapping[str, Any]) -> dict[str, str]:
-    """The settings in a model's `fitted`, without its results."""
+    """The settings in a model's `fitted`, in full, so that sending them back repeats the fit."""
     return {
-        name: _setting(value)
-        for name, value in fitted.items()
-        if name not in _NOT_SETTINGS and value is not None
+        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for name in METHOD_SETTINGS
+        if (value := fitted.get(name)) is not None
     }
-
-
-def _setting(value: Any) -> str:
-    match value:
-        case dict():
-            return f"({', '.join(f'{name}: {_setting(item)}' for name, item in value.items())})"
-        case list():
-            return f"[{', '.join(map(_setting, value))}]"
-        case float():
-            return number(value)
-    return str(value)

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from voisin_service.cli import fit, server, use
+from voisin_service.cli import datasets, fit, manage, server, use
 from voisin_service.cli.output import fail
 
 
@@ -26,6 +26,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(server.app)
-app.add_typer(fit.app)
-app.add_typer(use.app)
+for group in (server, fit, use, datasets, manage):
+    app.add_typer(group.app)

@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -25,8 +26,11 @@ File = Annotated[
     str,
     typer.Argument(
         help="A CSV, TSV, Parquet, Arrow, xlsx or JSON file; - for standard input; or a stored "
-        "dataset's id."
+        "dataset's id or name."
     ),
+]
+Ref = Annotated[
+    str, typer.Argument(help="An id, a name (its newest ready version), name@3 or name@alias.")
 ]
 Read = Annotated[
     list[str] | None,
@@ -55,6 +59,11 @@ def connected(url: str | None) -> Iterator["Client"]:
 
 def table_of(file: str) -> str | bytes:
     return sys.stdin.buffer.read() if file == "-" else file
+
+
+def upload_options(file: str, settings: list[str] | None) -> dict[str, Any]:
+    """For a file that is stored on its way to a model, under its own name."""
+    return {"name": Path(file).name[:200] if file != "-" else None} | read_options(settings)
 
 
 def read_options(settings: list[str] | None) -> dict[str, list[str]]:

@@ -1,28 +1,30 @@
 """`voisin fit`: a file in, a model out."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from voisin_service.cli.connection import AsJson, File, Read, Url, connected, read_options, table_of
-from voisin_service.cli.output import fail, print_json, print_table
+from voisin_service.cli.connection import (
+    AsJson,
+    File,
+    Read,
+    Url,
+    connected,
+    table_of,
+    upload_options,
+)
+from voisin_service.cli.output import fail, print_answer, progress_bar
 from voisin_service.cli.summaries import summary
-
-if TYPE_CHECKING:
-    from voisin_service.client import Model
+from voisin_service.figures import METHOD_SETTINGS
 
 app = typer.Typer()
 
 METHOD, ROWS = "Method", "Rows and validation"
 # The service checks every value, so the options only name its fields.
-REQUEST_FIELDS = ("name", "task", "sample_weight", "groups", "time", "random_state")
-METHOD_FIELDS = (
-    *("scaling", "n_neighbors", "kernel", "bandwidth", "degree", "ridge", "on_empty"),
-    *("cells", "cell_width", "edges", "dictionary", "solver", "n_draws"),
+REQUEST_FIELDS = (
+    *("name", "task", "positive_class", "non_negative"),
+    *("sample_weight", "groups", "time", "random_state"),
 )
 Text = str | None
 
@@ -42,12 +44,23 @@ def fit(
         typer.Option(metavar="A,B", help="By default, the other columns less identifiers."),
     ] = None,
     task: Annotated[Text, typer.Option(help="regression or classification.")] = None,
+    positive_class: Annotated[
+        Text, typer.Option(metavar="CLASS", help="Of two classes, the one to find.")
+    ] = None,
+    non_negative: Annotated[
+        bool | None,
+        typer.Option(help="Stop predictions at 0. By default, if no target is negative."),
+    ] = None,
     method: Annotated[
         str, _option(METHOD, "KIND", "aggregate, knn, kernel or partition; or all of it as JSON.")
     ] = "aggregate",
-    scaling: Annotated[Text, _option(METHOD, "NAME", "auto, none, standard or learned.")] = None,
+    scaling: Annotated[
+        Text, _option(METHOD, "NAME", "auto, none, standard, learned or embedding.")
+    ] = None,
     n_neighbors: Annotated[Text, _option(METHOD, "K", "knn: a number, or auto.")] = None,
-    kernel: Annotated[Text, _option(METHOD, "NAME", "gaussian, epanechnikov or tricube.")] = None,
+    kernel: Annotated[
+        Text, _option(METHOD, "NAME", "gaussian, laplace, epanechnikov or tricube.")
+    ] = None,
     bandwidth: Annotated[Text, _option(METHOD, "H", "kernel: a number, or a JSON map.")] = None,
     degree: Annotated[Text, _option(METHOD, "0|1", "kernel: 1 fits local lines.")] = None,
     ridge: Annotated[Text, _option(METHOD, "R", "kernel: the penalty on slopes.")] = None,
@@ -72,17 +85,16 @@ def fit(
     """Upload a table, fit a model on it, and print how well it predicts."""
     given = {field: value for field, value in context.params.items() if value is not None}
     fields = {field: given[field] for field in REQUEST_FIELDS if field in given}
-    settings = {field: _value(given[field]) for field in METHOD_FIELDS if field in given}
+    settings = {
+        field: _value(given[field]) for field in (*METHOD_SETTINGS, "dictionary") if field in given
+    }
     fields |= {"method": _of_kind(method) | settings, "validation": _of_kind(validation)}
     if features:
         fields["features"] = [column for names in features for column in names.split(",")]
-    upload = {"name": Path(file).name[:200] if file != "-" else None} | read_options(read)
-    with connected(url) as client, _progress_bar() as on_progress:
+    upload = upload_options(file, read)
+    with connected(url) as client, progress_bar("Fitting") as on_progress:
         model = client.fit(table_of(file), target, read=upload, on_progress=on_progress, **fields)
-    if as_json:
-        print_json(model)
-    else:
-        print_table([*summary(model), ("Report", client.report_url(model["id"]))])
+    print_answer(model, as_json, summary(model, client))
 
 
 def _value(text: str) -> Any:
@@ -100,23 +112,3 @@ def _value(text: str) -> Any:
 def _of_kind(text: str) -> dict[str, Any]:
     value = _value(text)
     return value if isinstance(value, dict) else {"kind": text}
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[["Model"], None]]:
-    """A bar on a terminal, which leaves no trace; nothing in a log or a pipe."""
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("Uploading", total=None)
-
-        def show(model: "Model") -> None:
-            stage = "Queued" if model["status"] == "queued" else "Fitting"
-            bar.update(task, description=stage, total=1, completed=model["progress"])
-
-        yield show

@@ -6,6 +6,7 @@ The service's own schemas would import the estimators, which takes longer than m
 from typing import Any, Literal, NotRequired, TypedDict
 
 Label = bool | int | float | str
+Status = Literal["queued", "running", "ready", "failed", "cancelled"]
 
 
 class Dataset(TypedDict):
@@ -23,18 +24,30 @@ class Risk(TypedDict):
     squared_se: float | None
     rmse: float | None
     mae: float | None
+    mape: float | None
     r2: float | None
     zero_one: float | None
+    log_loss: float | None
     confusion: list[list[int]] | None
     auc: float | None
     average_precision: float | None
 
 
+class ColumnRisk(Risk):
+    column: str
+
+
+class MeasuredRisk(Risk):
+    n_in_training: int | None
+    new_rows: Risk | None
+
+
 class RiskReport(TypedDict):
-    empirical: Risk
+    empirical: Risk | None
     held_out: Risk | None
     baseline: Risk | None
     best_member: Risk | None
+    new_groups: ColumnRisk | None
 
 
 class Model(TypedDict):
@@ -42,12 +55,14 @@ class Model(TypedDict):
     name: str | None
     version: int | None
     aliases: list[str]
-    status: Literal["queued", "running", "ready", "failed", "cancelled"]
+    status: Status
     progress: float
     error: str | None
     task: Literal["regression", "classification"]
     features: list[str]
     classes: list[Label] | None
+    positive_class: Label | None
+    non_negative: bool
     inputs: list[dict[str, Any]]
     ignored: list[str]
     warnings: list[dict[str, str]]
@@ -58,6 +73,20 @@ class Model(TypedDict):
     request: dict[str, Any]
     pinned: dict[str, str]
     imported: bool
+    report: str | None
+    created_at: str
+
+
+class Batch(TypedDict):
+    id: str
+    status: Status
+    progress: float
+    error: str | None
+    model: str
+    dataset: str
+    n_rows: int
+    options: dict[str, Any]
+    result: str | None
     created_at: str
 
 

@@ -1,49 +1,70 @@
-"""The calls of the main job: upload, fit, predict, and look at the result."""
+"""A method for each route."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Any, Self, cast
-from urllib.parse import quote
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from os import PathLike
+from typing import Any, Literal, Protocol, overload
 
-import httpx
+from voisin_service.client.answers import (
+    Batch,
+    Dataset,
+    MeasuredRisk,
+    Model,
+    Prediction,
+    RiskReport,
+)
+from voisin_service.client.bodies import TableLike, stored_dataset
+from voisin_service.client.connection import Connection, path_of, query_of
+from voisin_service.client.errors import BatchFailed, FitFailed, Refused
 
-from voisin_service.client.answers import Dataset, Model, Prediction, Risk
-from voisin_service.client.bodies import TableLike, dataset_id, table_body
-from voisin_service.client.errors import FitFailed, Refused, Unreachable
-from voisin_service.loopback import is_loopback
-
-DEFAULT_URL = "http://127.0.0.1:8000"
-POLL_SECONDS = 0.5
-CONNECT_SECONDS = 10
+FileFormat = Literal["csv", "parquet", "arrow"]
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "arrow": "application/vnd.apache.arrow.file",
+}
 
 
-class Client:
+class OnnxModel(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+class Client(Connection):
     """A connection to a service. The defaults come from `VOISIN_URL` and `VOISIN_API_KEY`.
 
     A table is a data frame, a file's path or bytes, a list of rows, a mapping from names to
-    columns, or a stored dataset's id. A `ref` is a model's id, `name`, `name@3` or `name@alias`.
-    `options` are the route's query parameters, such as `decimal=","` or `coverage=0.9`.
+    columns, or a stored dataset's id or name. A `ref` is a model's id, `name`, `name@3` or
+    `name@alias`. `options` are the route's query parameters, such as `coverage=0.9`.
     """
-
-    def __init__(self, url: str | None = None, key: str | None = None) -> None:
-        self.url = (url or os.environ.get("VOISIN_URL") or DEFAULT_URL).rstrip("/")
-        key = (key or os.environ.get("VOISIN_API_KEY", "")).strip()
-        try:
-            self._http = httpx.Client(
-                base_url=self.url,
-                headers={b"Authorization": f"Bearer {key}".encode()} if key else None,
-                # A large table takes as long as it takes; only connecting is sure to be quick.
-                timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-                # A proxy's loopback is not ours.
-                trust_env=not is_loopback(httpx.URL(self.url).host),
-            )
-        except httpx.InvalidURL as error:
-            raise Unreachable(f"{self.url!r} is not a URL such as {DEFAULT_URL}.") from error
 
     def upload(self, table: TableLike, /, **options: Any) -> Dataset:
         """Store a table."""
-        return cast(Dataset, self._send_table("/v1/datasets", table, options).json())
+        return self._send_table("/v1/datasets", table, options).json()
+
+    def concat(self, datasets: Sequence[str], name: str | None = None) -> Dataset:
+        """Store the rows of several datasets, one after another, as a new one."""
+        query, body = query_of({"name": name}), {"concat": datasets}
+        return self.request("POST", "/v1/datasets", params=query, json=body).json()
+
+    def dataset(self, dataset: str) -> Dataset:
+        return self._get(path_of("datasets", dataset))
+
+    def datasets(self) -> Iterator[Dataset]:
+        """Every dataset, the newest first."""
+        return self._pages("/v1/datasets")
+
+    def rows(self, dataset: str) -> Iterator[dict[str, Any]]:
+        """A dataset's rows, as records."""
+        # By its id, since a name could move between two pages.
+        return self._pages(path_of("datasets", self.dataset(dataset)["id"], "rows"), limit=1000)
+
+    def download(self, dataset: str, format: FileFormat = "csv") -> bytes:
+        """A dataset's rows, as a file."""
+        headers = {"Accept": _MEDIA_TYPES.get(format, format)}
+        return self.request("GET", path_of("datasets", dataset, "rows"), headers=headers).content
+
+    def delete_dataset(self, dataset: str) -> None:
+        self.request("DELETE", path_of("datasets", dataset))
 
     def fit(
         self,
@@ -59,111 +80,141 @@ class Client:
         `fields` are those of `POST /v1/models`, such as `name` and `method`. A table that is not
         stored yet is uploaded first, with the options in `read`.
         """
-        stored = dataset_id(table)
-        dataset = stored or self.upload(table, **read or {})["id"]
-        body = {"dataset": dataset, "target": target} | fields
-        try:
+        with self._stored(table, read) as dataset:
+            body = {"dataset": dataset, "target": target} | fields
             model = self.request("POST", "/v1/models", params={"wait": 0}, json=body).json()
-        except Refused:
-            # Otherwise each mistyped column would leave a copy of the table behind.
-            if not stored:
-                with suppress(Refused):
-                    self.request("DELETE", f"/v1/datasets/{dataset}")
-            raise
-        try:
-            return self._follow(model, on_progress or (lambda _: None))
-        except KeyboardInterrupt:
-            with suppress(Refused):
-                self.request("POST", _path(model["id"], "cancel"))
-            raise
+        return self._ready(model, on_progress)
 
-    def predict(self, ref: str, table: TableLike, /, **options: Any) -> Prediction:
-        """One prediction for each row, in order."""
-        return cast(Prediction, self._send_table(_path(ref, "predict"), table, options).json())
-
-    def predict_csv(self, ref: str, table: TableLike, /, **options: Any) -> bytes:
-        """The predictions as a CSV file, with one row for each row sent."""
-        return self._send_table(_path(ref, "predict"), table, options, "text/csv").content
-
-    def risk(self, ref: str, table: TableLike, /, **options: Any) -> Risk:
-        """The risk on rows that hold the target."""
-        return cast(Risk, self._send_table(_path(ref, "risk"), table, options).json())
-
-    def explain(self, ref: str, table: TableLike, /, **options: Any) -> list[dict[str, Any]]:
-        """For each row, the training rows and the members behind its prediction."""
-        answer = self._send_table(_path(ref, "explain"), table, options).json()
-        return cast(list[dict[str, Any]], answer["explanations"])
-
-    def model(self, ref: str, wait: float = 0) -> Model:
-        """A model as it stands, after up to `wait` seconds for its fit to end."""
-        return cast(Model, self.request("GET", _path(ref), params={"wait": wait}).json())
-
-    def models(self, name: str | None = None) -> Iterator[Model]:
-        """Every model, or the versions of one name, the newest first."""
-        query = {"name": name} if name else {}
-        while True:
-            page = self.request("GET", "/v1/models", params=query).json()
-            yield from page["items"]
-            if page["next"] is None:
-                return
-            query["cursor"] = page["next"]
-
-    def report(self, ref: str) -> str:
-        """The model's report, as one HTML page."""
-        return self.request("GET", _path(ref, "report")).text
-
-    def report_url(self, ref: str) -> str:
-        return self.url + _path(ref, "report")
+    def import_model(
+        self, file: str | PathLike[str] | bytes | OnnxModel, /, **options: Any
+    ) -> Model:
+        """Store an exported model or an ONNX one. With `name`, it is that name's next version."""
+        source = file if isinstance(file, str | PathLike | bytes) else file.SerializeToString()
+        return self._ready(self._send_table("/v1/models/import", source, options).json())
 
     def export_model(self, ref: str) -> bytes:
         """The model's file, which `import_model` and `voisin.loads` take."""
-        return self.request("GET", _path(ref, "export")).content
+        return self.request("GET", path_of("models", ref, "export")).content
 
-    def import_model(self, file: bytes, **options: Any) -> Model:
-        """Store an exported model. With `name`, it becomes that name's next version."""
-        return cast(Model, self._send_table("/v1/models/import", file, options).json())
+    def model(self, ref: str, wait: float = 0) -> Model:
+        """A model as it stands, after up to `wait` seconds for its fit to end."""
+        return self._get(path_of("models", ref), wait=wait)
 
-    def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
-        """Call any route, with httpx's arguments, and raise its refusal if there is one."""
+    def models(self, name: str | None = None) -> Iterator[Model]:
+        """Every model, or the versions of one name, the newest first."""
+        return self._pages("/v1/models", name=name or None)
+
+    def set_alias(self, ref: str, alias: str) -> Model:
+        """Point `name@alias` at this version."""
+        return self.request("PUT", path_of("models", ref, "aliases", alias)).json()
+
+    def remove_alias(self, ref: str, alias: str) -> None:
+        self.request("DELETE", path_of("models", ref, "aliases", alias))
+
+    def cancel_model(self, ref: str) -> Model:
+        """Stop a fit, by its id or its version."""
+        return self.request("POST", path_of("models", ref, "cancel")).json()
+
+    def delete_model(self, ref: str) -> None:
+        """Delete a model, by its id or its version."""
+        self.request("DELETE", path_of("models", ref))
+
+    def predict(self, ref: str, table: TableLike, /, **options: Any) -> Prediction:
+        """One prediction for each row, in order."""
+        return self._send_table(path_of("models", ref, "predict"), table, options).json()
+
+    def predict_csv(self, ref: str, table: TableLike, /, **options: Any) -> bytes:
+        """The predictions as a CSV file, with one row for each row sent."""
+        path = path_of("models", ref, "predict")
+        return self._send_table(path, table, options, "text/csv").content
+
+    @overload
+    def risk(self, ref: str, /, **options: Any) -> RiskReport: ...
+    @overload
+    def risk(self, ref: str, table: TableLike, /, **options: Any) -> MeasuredRisk: ...
+    def risk(self, ref: str, table: "TableLike | None" = None, /, **options: Any) -> Any:
+        """The risk on rows that hold the target; with no table, those measured at the fit."""
+        if table is None:
+            return self._get(path_of("models", ref, "risk"), **options)
+        return self._send_table(path_of("models", ref, "risk"), table, options).json()
+
+    def explain(self, ref: str, table: TableLike, /, **options: Any) -> list[dict[str, Any]]:
+        """For each row, the training rows and the members behind its prediction."""
+        answer = self._send_table(path_of("models", ref, "explain"), table, options).json()
+        return answer["explanations"]
+
+    def diagnostics(self, ref: str) -> dict[str, Any]:
+        """The columns' importance, the tuning curve, and the consistency diagnostics."""
+        return self._get(path_of("models", ref, "diagnostics"))
+
+    def report(self, ref: str) -> str:
+        """The model's report, as one HTML page."""
+        return self.request("GET", path_of("models", ref, "report")).text
+
+    def report_url(self, ref: str) -> str:
+        return self.url + path_of("models", ref, "report")
+
+    def run_batch(
+        self,
+        ref: str,
+        table: TableLike,
+        /,
+        *,
+        read: dict[str, Any] | None = None,
+        on_progress: Callable[[Batch], None] | None = None,
+        **options: Any,
+    ) -> Batch:
+        """Score a table of any size, and wait for it. `result` is the dataset of predictions."""
+        path, query = path_of("models", ref, "batches"), query_of(options | {"wait": 0})
+        with self._stored(table, read) as dataset:
+            started = self.request("POST", path, params=query, json={"dataset": dataset}).json()
+        batch: Batch = self._follow("batches", started, on_progress)
+        if batch["status"] != "ready":
+            raise BatchFailed(batch["error"] or f"{batch['id']} was cancelled.", batch["id"])
+        return batch
+
+    def batch(self, batch: str, wait: float = 0) -> Batch:
+        """A batch as it stands, after up to `wait` seconds for it to end."""
+        return self._get(path_of("batches", batch), wait=wait)
+
+    def batches(self) -> Iterator[Batch]:
+        """Every batch, the newest first."""
+        return self._pages("/v1/batches")
+
+    def cancel_batch(self, batch: str) -> Batch:
+        return self.request("POST", path_of("batches", batch, "cancel")).json()
+
+    def delete_batch(self, batch: str) -> None:
+        """Delete a batch. The dataset that it made stays."""
+        self.request("DELETE", path_of("batches", batch))
+
+    def health(self, probe: Literal["live", "ready"] = "ready") -> dict[str, str]:
+        """Raise unless the service passes the probe."""
+        return self._get(f"/health/{probe}")
+
+    def metrics(self) -> str:
+        """The service's metrics, in Prometheus' text format."""
+        return self.request("GET", "/metrics").text
+
+    @contextmanager
+    def _stored(self, table: TableLike, read: dict[str, Any] | None) -> Iterator[str]:
+        """A dataset with these rows. One that was uploaded for a refused request is removed."""
+        if stored := stored_dataset(table):
+            if given := sorted(query_of(read or {}).keys() - {"name"}):
+                detail = f"A stored dataset has been read already, so {given} cannot apply to it."
+                raise Refused(detail, 422, "invalid_table")
+            yield stored
+            return
+        uploaded = self.upload(table, **read or {})["id"]
         try:
-            response = self._http.request(method, path, **arguments)
-        except httpx.TransportError as error:
-            raise Unreachable(
-                f"No service answered at {self.url} ({error}). Start one with `voisin serve`, or "
-                "give its address."
-            ) from error
-        if response.is_success:
-            return response
-        if response.headers.get("content-type") != "application/problem+json":
-            raise Unreachable(f"{response.url} answered {response.status_code}, and not as Voisin.")
-        problem = response.json()
-        raise Refused(problem["detail"], response.status_code, problem["code"])
+            yield uploaded
+        except Refused:
+            with suppress(Refused):
+                self.delete_dataset(uploaded)
+            raise
 
-    def close(self) -> None:
-        self._http.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _send_table(
-        self, path: str, table: TableLike, options: dict[str, Any], accept: str = "application/json"
-    ) -> httpx.Response:
-        query = {name: value for name, value in options.items() if value is not None}
-        body = table_body(table, is_upload=path == "/v1/datasets")
-        return self.request("POST", path, params=query, content=body, headers={"Accept": accept})
-
-    def _follow(self, model: Model, on_progress: Callable[[Model], None]) -> Model:
-        on_progress(model)
-        while model["status"] in ("queued", "running"):
-            model = self.model(model["id"], wait=POLL_SECONDS)
-            on_progress(model)
+    def _ready(self, model: Model, on_progress: Callable[[Model], None] | None = None) -> Model:
+        model = self._follow("models", model, on_progress)
         if model["status"] != "ready":
             raise FitFailed(model["error"] or f"{model['id']} was cancelled.", model["id"])
         return model
-
-
-def _path(ref: str, *rest: str) -> str:
-    return "/".join(["/v1/models", quote(ref, safe="@"), *rest])

@@ -24,3 +24,11 @@ class FitFailed(ClientError):
     def __init__(self, reason: str, model: str) -> None:
         super().__init__(reason)
         self.model = model
+
+
+class BatchFailed(ClientError):
+    """A batch started, and then failed or was cancelled. `batch` is its id."""
+
+    def __init__(self, reason: str, batch: str) -> None:
+        super().__init__(reason)
+        self.batch = batch
