@@ -1,5 +1,7 @@
 """The Python client, against a real service."""
 
+from typing import is_typeddict
+
 import pandas as pd
 import polars as pl
 import pytest
@@ -64,7 +66,50 @@ def test_an_interrupt_cancels_the_fit_and_a_cancelled_fit_raises(api, client, na
         client.fit(dataset, "y", on_progress=cancel, **slow)
 
 
-@pytest.mark.parametrize("name", ["Dataset", "Model", "Prediction", "Risk", "RiskReport"])
+@pytest.mark.parametrize(
+    "name", [name for name, kind in vars(answers).items() if is_typeddict(kind)]
+)
 def test_the_clients_types_have_the_fields_of_the_openapi_document(api, name):
     schema = answer(api.get("/openapi.json"))["components"]["schemas"][name]
     assert getattr(answers, name).__annotations__.keys() == schema["properties"].keys()
+
+
+def test_a_datasets_name_works_wherever_its_id_does(client, name):
+    older = client.upload({"x": [1], "y": [0.5]}, name=name)
+    line = client.upload(LINE, name=name)
+    assert client.dataset(name) == line
+    assert client.download(name) == pl.DataFrame(LINE).write_csv().encode()
+    assert list(client.rows(name)) == pl.DataFrame(LINE).to_dicts()
+    assert client.concat([name, older["id"]], name=f"{name} joined.csv")["n_rows"] == 5
+    validation = {"kind": "dataset", "dataset": f"{name} joined.csv"}
+    model = client.fit(name, "y", method=NEAREST, validation=validation)
+    assert (model["request"]["dataset"], model["risk"]["held_out"]["n"]) == (line["id"], 5)
+    assert client.predict(model["id"], name)["predictions"] == LINE["y"]
+    assert client.risk(model["id"], {"dataset": f"{name} joined.csv"})["n"] == 5
+    assert len(client.explain(model["id"], name)) == client.run_batch(model["id"], name)["n_rows"]
+    with pytest.raises(Refused, match="Several datasets are named"):
+        client.delete_dataset(name)
+    client.delete_model(model["id"])
+    client.delete_dataset(f"{name} joined.csv")
+    with pytest.raises(Refused, match="no dataset"):
+        client.dataset(f"{name} joined.csv")
+
+
+def test_an_absent_file_is_not_taken_for_an_upload_of_its_name(client, mass_model, name):
+    client.upload(PENGUINS, name=f"{name}.csv")
+    with pytest.raises(FileNotFoundError):
+        client.predict(mass_model["id"], f"{name}.csv")
+
+
+def test_options_are_given_as_to_read_table(client):
+    dataset = client.upload(b"zip,c\n1,NA\n", types={"zip": "category"}, missing=[])
+    assert (dataset["columns"][0]["type"], dataset["read_as"]["missing"]) == ("category", [])
+    with pytest.raises(Refused, match="read already"):
+        client.fit(dataset["id"], "c", read={"decimal": ","})
+
+
+def test_a_step_up_the_path_deletes_nothing(client, name):
+    client.fit(LINE, "y", name=name, method=NEAREST)
+    with pytest.raises(Refused):
+        client.remove_alias(f"{name}@1", "..")
+    assert client.model(name)["status"] == "ready"

@@ -1,4 +1,4 @@
-"""`voisin fit`, `predict`, `models` and `report`, as real processes."""
+"""The commands that call a service, as real processes."""
 
 import csv
 import json
@@ -48,7 +48,8 @@ def test_fit_prints_a_summary_and_models_lists_it(api, voisin, name):
     summary = output(voisin(*FIT, *QUICK, "--name", name))
     model = api.model(name)
     assert f"{name}@1 ({model['id']})" in summary
-    assert f"RMSE {model['risk']['held_out']['rmse']:.4g}, against" in summary
+    risk = model["risk"]["held_out"]
+    assert f"RMSE {risk['rmse']:.4g} ± {risk['squared_se'] / (2 * risk['rmse']):.0f}\n" in summary
     page = api.get(re.search(r"Report +(\S+)", summary)[1]).text
     assert output(voisin("report", name)) == page
     heading, row = output(voisin("models", "--name", name)).splitlines()

@@ -1,7 +1,7 @@
 """The commands that list, name, move and remove what the service stores."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +15,9 @@ from voisin_service.cli.summaries import (
     summary,
     table_row,
 )
+
+if TYPE_CHECKING:
+    from voisin_service.client import Client
 
 app = typer.Typer()
 
@@ -140,7 +143,7 @@ def delete(
             client.delete_dataset(what)
         elif _is_batch(what):
             client.delete_batch(what)
-        elif "@" in what or what.startswith("mdl_") or next(client.models(what), None):
+        elif "@" in what or what.startswith("mdl_") or what in _model_names(client):
             client.delete_model(what)
         else:
             client.delete_dataset(what)
@@ -154,6 +157,10 @@ def health(
     """Check that the service can take requests."""
     with connected(url) as client:
         typer.echo(client.metrics().rstrip() if metrics else client.health()["status"])
+
+
+def _model_names(client: "Client") -> set[str | None]:
+    return {model["name"] for model in client.models()}
 
 
 def _is_batch(ref: str) -> bool:

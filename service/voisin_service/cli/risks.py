@@ -1,27 +1,27 @@
 """A risk in a few words, each figure with its standard error."""
 
 import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from voisin_service.figures import counted, number, percent
 
 if TYPE_CHECKING:
-    from voisin_service.client import MeasuredRisk, Model, Risk, RiskReport
+    from voisin_service.client import MeasuredRisk, Model, Risk
 
 RARE_SHARE = 0.25
 
 
 def positive_position(model: "Model", label: str | None = None) -> int | None:
     """Where the positive class, or the one that `label` names, is among two classes."""
-    if len(classes := model["classes"] or ()) != 2:
+    if len(classes := model["classes"] or []) != 2:
         return None
     wanted = str(model["positive_class"] if label is None else label)
     is_first = wanted != str(classes[1]) and wanted.lower() == str(classes[0]).lower()
     return 0 if is_first else 1
 
 
-def risk_lines(report: "RiskReport", positive: int | None) -> Iterator[tuple[str, str]]:
+def risk_lines(report: Mapping[str, Any], positive: int | None) -> Iterator[tuple[str, str]]:
     """The held-out risks, by their labels."""
     if not (held_out := report["held_out"]):
         yield "Held out", "not measured"

@@ -92,8 +92,8 @@ class Connection:
 
 
 def path_of(*parts: str) -> str:
-    # A part that is only dots would be taken for a step up the path.
-    return "/".join(["/v1", *(quote(part, safe="@").replace(".", "%2E") for part in parts)])
+    steps = {".": "%2E", "..": "%2E%2E"}  # httpx would follow them to another route
+    return "/".join(["/v1", *(steps.get(part) or quote(part, safe="@") for part in parts)])
 
 
 def query_of(options: Mapping[str, Any]) -> dict[str, Any]:
