@@ -1,5 +1,5 @@
 # `docker compose up` starts the service on one machine, and `docker compose --profile cluster up`
-# on PostgreSQL, S3 and Dask. Either prints an admin key the first time.
+# on PostgreSQL, S3 and Dask. Either lets nobody in until `voisin keys create` makes a key.
 
 x-voisin: &voisin
   build: .

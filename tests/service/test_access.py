@@ -118,6 +118,20 @@ def test_keys_from_the_first_to_the_last(tmp_path):
             refusal(api.get("/v1/models"), 401, "unauthorized")
 
 
+def test_a_locked_service_logs_no_key_and_lets_nobody_in(tmp_path):
+    with Server(tmp_path, "--locked") as server:
+        refusal(server.api.get("/v1/models"), 401, "unauthorized")
+        assert not re.search(r"voisin_[\w-]{43}", server.log.read_text())
+        answer(server.api.get("/v1/models", headers=bearer(server.new_key("admin"))))
+
+
+def test_with_no_key_only_origins_that_are_named_are_let_in(tmp_path):
+    with Server(tmp_path, allowed_origins="*, https://App.example:443/") as server:
+        answer(server.api.get("/v1/models", headers={"origin": "https://app.example"}))
+        other = server.api.get("/v1/models", headers={"origin": "https://shop.example"})
+        refusal(other, 403, "forbidden")
+
+
 def test_an_idle_connection_outlasts_httpxs_use_of_it(server):
     with closing(HTTPConnection(server.address)) as connection:
         for pause in (httpx.Limits().keepalive_expiry + 0.5, 0):

@@ -12,8 +12,9 @@ KNN = {"kind": "knn", "n_neighbors": 15, "scaling": "standard"}
 
 
 def loans(n_rows, seed):
-    x = np.random.default_rng(seed).normal(size=(2, n_rows))
-    return {"x": x[0].tolist(), "y": np.where(x[0] + x[1] / 2 > 1.7, "bad", "good").tolist()}
+    x = np.random.default_rng(seed).normal(size=(3, n_rows))
+    y = np.where(x[0] + x[2] / 2 > 1.7, "bad", "good")
+    return {"debt": x[0].tolist(), "age": x[1].tolist(), "y": y.tolist()}
 
 
 def sales(n_rows=600):
@@ -48,15 +49,18 @@ def test_a_rare_class_is_the_positive_one_in_predictions_risks_and_batches(api, 
     assert api.frame(batch["result"])["prediction"].to_list() == predicted["predictions"]
 
 
-@pytest.mark.parametrize("asked", [{"threshold": 0.1}, {"positive_class": "fair"}])
-def test_a_threshold_is_refused_until_its_class_is_clear(api, loan_model, asked):
+@pytest.mark.parametrize(
+    ("asked", "words"),
+    [({"threshold": 0.1}, "positive_class"), ({"positive_class": "fair"}, "'fair'")],
+)
+def test_a_threshold_is_refused_until_its_class_is_clear(api, loan_model, asked, words):
     fresh = loans(20, seed=1)
     for response in (
         api.ask(loan_model, "predict", fresh, **asked),
         api.ask(loan_model, "risk", fresh, **asked),
         api.request_batch(loan_model, api.upload(fresh), **asked),
     ):
-        assert "positive_class" in refusal(response, 422, "invalid_request")
+        assert words in refusal(response, 422, "invalid_request")
 
 
 @pytest.mark.parametrize(("labels", "written"), [((0, 1), "0"), ((False, True), "false")])
@@ -129,9 +133,9 @@ def test_a_predict_key_cannot_tell_a_rare_level_from_an_unseen_one(tmp_path):
         assert inferred["parameters"]["warnings"] == f"mail: unseen in rows {warning['rows']}"
         return warning["rows"]
 
-    with Server(tmp_path, "--first-key") as server:
+    with Server(tmp_path, "--locked") as server:
         api = server.api
-        api.headers = bearer(server.first_key())
+        api.headers = bearer(server.new_key("admin"))
         api.fit({"mail": people, "y": np.linspace(0, 1, 21).tolist()}, KNN, name="mail")
         assert unseen(api) == [1]
         api.headers = bearer(server.new_key("predict"))

@@ -62,6 +62,9 @@ def serve(
     first_key: Annotated[
         bool, typer.Option("--first-key", help="If there is no key yet, make and print one.")
     ] = False,
+    locked: Annotated[
+        bool, typer.Option("--locked", help="Let nobody in until `voisin keys create` makes a key.")
+    ] = False,
     access_log: Annotated[
         bool,
         typer.Option("--access-log", envvar="VOISIN_ACCESS_LOG", help="Log answers of 200 too."),
@@ -80,7 +83,7 @@ def serve(
     with _open_store(data_dir) as store:
         pair(store)
         find_scratch_folder(Path(os.environ["VOISIN_DATA_DIR"]))
-        _require_key(store, host, first_key)
+        _require_key(store, host, first_key, locked)
         typer.echo(_places(), err=True)
     typer.echo("Loading the kernels. The first start compiles them, in up to a minute.", err=True)
     os.environ["VOISIN_ACCESS_LOG"] = str(access_log)
@@ -167,13 +170,16 @@ def revoke_key(
         keys.revoke_key(store, key)
 
 
-def _require_key(store: "Store", host: str, make_first: bool) -> None:
+def _require_key(store: "Store", host: str, make_first: bool, locked: bool) -> None:
     from voisin_service.operations import keys
 
     if keys.has_keys(store):
         return
     if make_first:
         typer.echo(f"Admin key, shown only this once: {keys.create_key(store, Role.ADMIN)}")
+    elif locked:
+        keys.revoke_key(store, keys.create_key(store, Role.ADMIN))  # which never opens it again
+        typer.echo("Locked. Make a key with `voisin keys create --role admin`.", err=True)
     elif not is_loopback(host):
         fail(
             f"Listening on {host!r} needs a key: run `voisin keys create --role admin`, or add "
