@@ -3,12 +3,14 @@
 import io
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
+from os.path import commonprefix
 from typing import Any, Concatenate, ParamSpec
 
 import matplotlib
 from markupsafe import Markup
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -20,13 +22,13 @@ from voisin_service.figures import number, printable
 Data = ParamSpec("Data")
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a939e"
+NARROW, WIDE = 4.3, 9.2  # inches, which give text of 11 pixels on a phone and 14 on a desk
 LONGEST_LABEL = 28
 STYLE: dict[Any, Any] = {
     # The browser draws the text, so that it has every script's letters and can be searched.
     "svg.fonttype": "none",
-    "svg.hashsalt": "voisin",
     "text.parse_math": False,
-    "font.size": 9,
+    "font.size": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -46,23 +48,44 @@ warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from font")
 
 
 def plot(
-    width: float = 4.8, height: float = 3.4
+    width: float = NARROW, height: float = 3.2
 ) -> Callable[[Callable[Concatenate[Axes, Data], None]], Callable[Data, Markup]]:
-    """Turn a function that draws on axes into one that returns an SVG element."""
+    """Turn a function that draws on axes into one that returns markup.
+
+    A plot wider than `NARROW` is drawn a second time for phones, where its text would shrink.
+    """
 
     def decorate(draw: Callable[Concatenate[Axes, Data], None]) -> Callable[Data, Markup]:
         @wraps(draw)
-        def as_svg(*arguments: Data.args, **options: Data.kwargs) -> Markup:
-            text = io.StringIO()
-            with _DRAWING, matplotlib.rc_context(STYLE):
-                figure = Figure((width, height), layout="constrained")
-                draw(figure.subplots(), *arguments, **options)
-                figure.savefig(text, format="svg", metadata=_NO_METADATA)
-            return Markup("<svg" + text.getvalue().partition("<svg")[2])
+        def as_markup(*arguments: Data.args, **options: Data.kwargs) -> Markup:
+            def svg(inches: float, screen: str) -> Markup:
+                text = io.StringIO()
+                # Equal shapes get equal ids, and one that is hidden would clip nothing.
+                with _DRAWING, matplotlib.rc_context(STYLE | {"svg.hashsalt": screen}):
+                    figure = Figure((inches, height), layout="constrained")
+                    draw(figure.subplots(), *arguments, **options)
+                    figure.savefig(text, format="svg", metadata=_NO_METADATA, dpi=160)
+                element = "<svg" + text.getvalue().partition("<svg")[2]
+                return Markup(f'<div class="on-{screen}">{element}</div>')
 
-        return as_svg
+            if width <= NARROW:
+                return svg(width, "any")
+            return svg(width, "wide") + svg(NARROW, "narrow")
+
+        return as_markup
 
     return decorate
+
+
+def is_narrow(axes: Axes) -> bool:
+    return axes.figure.bbox.width <= NARROW * axes.figure.dpi
+
+
+def legend(axes: Axes, lines: Sequence[Artist], names: Sequence[object]) -> None:
+    """Above the plot, in as many columns as fit."""
+    texts = labels(names)
+    n_columns = (46 if is_narrow(axes) else 110) // (max(map(len, texts)) + 6)
+    axes.figure.legend(lines, texts, loc="outside upper center", ncols=max(n_columns, 1))
 
 
 def dots(axes: Axes, x: ArrayLike, y: ArrayLike, color: str = BLUE) -> None:
@@ -70,9 +93,35 @@ def dots(axes: Axes, x: ArrayLike, y: ArrayLike, color: str = BLUE) -> None:
 
 
 def label(value: object) -> str:
-    """A user's text, cut in the middle, since long names often differ only at their ends."""
-    text, half = printable(str(value)), LONGEST_LABEL // 2
-    return text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
+    return labels([value], 40)[0]
+
+
+def labels(values: Sequence[object], longest: int = LONGEST_LABEL) -> list[str]:
+    """Users' texts, cut short but still distinct: of those that look alike, what differs stays."""
+    texts = [printable(str(value)) for value in values]
+    short = [_cut(text, longest) for text in texts]
+    for shared in {text for text in short if short.count(text) > 1}:
+        alike = [i for i, other in enumerate(short) if other == shared]
+        start = max(len(commonprefix([texts[i] for i in alike])) - longest // 4, 0)  # noqa: RUF071
+        for i in alike:
+            rest, head = texts[i][start:], f"{texts[i][: longest // 4]}…" * bool(start)
+            room = longest - len(head)
+            short[i] = head + (rest if len(rest) <= room else f"{rest[: room - 1]}…")
+    return [f"{text} ({i})" if short.count(text) > 1 else text for i, text in enumerate(short, 1)]
+
+
+def _cut(text: str, longest: int) -> str:
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}"
+
+
+def plain_ticks(axis: Axis, most: int = 5) -> None:
+    """Whole figures, with no offset or power of ten set apart in a corner."""
+    low, high = axis.get_view_interval()
+    is_long = max(abs(low), abs(high)) >= 1e5 and axis is axis.axes.xaxis
+    axis.set_major_locator(MaxNLocator(most - 2 * is_long, steps=[1, 2, 2.5, 5, 10]))
+    is_years = min(low, high) > 1500 and max(low, high) < 2200
+    axis.set_major_formatter(lambda value, _: format(value + 0.0, ".9g" if is_years else ",.9g"))
 
 
 def plain_log_ticks(axis: Axis, low: float, high: float) -> None:

@@ -1,98 +1,129 @@
-"""The fitted curve of a model that has one feature, over its training rows."""
+"""A model drawn whole, over its training rows: a curve for one feature, a surface for two."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from voisin import Estimator, Label
-from voisin_service.report.canvas import BLUE, GREY, dots, label, plot
+from voisin import Answer, Estimator, Refusal
+from voisin_service.report.canvas import BLUE, GREY, WIDE, dots, label, legend, plain_ticks, plot
 from voisin_service.report.plots import MOST_POINTS
+from voisin_service.report.scales import Scale
 
-GRID_POINTS = 500
-DATE_TICKS = 5
-MOST_CATEGORIES = 20
+CURVE_POINTS, SURFACE_POINTS = 500, 60
 MOST_CLASSES = 6
 
 
-def fitted_curve(estimator: Estimator) -> Markup | None:
-    if len(estimator.description_.inputs) != 1:
+class Shape(NamedTuple):
+    plot: Markup
+    is_surface: bool
+    has_band: bool = False
+
+
+def whole_model(estimator: Estimator) -> Shape | None:
+    inputs = estimator.description_.inputs
+    is_drawable = all({"words", "vector"}.isdisjoint(column.used_as) for column in inputs)
+    if len(inputs) > 2 or not is_drawable or not estimator.description_.n_rows:
         return None
     rows, y = estimator.training_rows(MOST_POINTS)
-    x = rows.to_series()
-    if estimator.description_.inputs[0].type == "boolean":
-        x = x.cast(pl.Boolean)
-    if not x.count():
+    rows = rows.cast({column.name: pl.Boolean for column in inputs if column.type == "boolean"})
+    if not all(x.count() for x in rows):
         return None
-    grid = _grid(x.drop_nulls())
-    shown = x.is_in(grid.implode()) if _is_discrete(x) else x.is_not_null()
-    shown = shown.fill_null(False)
-    return _draw(estimator, grid, x.filter(shown), y[shown.to_numpy()])
+    try:
+        if rows.width == 1:
+            scale = Scale.over(rows.to_series(), CURVE_POINTS)
+            answer = estimator.answer(scale.grid.to_frame())
+            return Shape(_curve(estimator, scale, answer, rows.to_series(), y), False)
+        across, up = (Scale.over(x, SURFACE_POINTS) for x in rows)
+        grid = up.grid.to_frame().join(
+            across.grid.to_frame(), how="cross", maintain_order="left_right"
+        )
+        return Shape(_surface(estimator, across, up, estimator.answer(grid), rows, y), True)
+    except Refusal:  # a member of the client's own may take only some values, such as whole numbers
+        return None
 
 
-def _is_discrete(x: pl.Series) -> bool:
-    return x.dtype in (pl.String, pl.Boolean)
+def _drawn_classes(estimator: Estimator, probabilities: NDArray[Any]) -> list[int]:
+    """The positive class of two, or else the likeliest few."""
+    description = estimator.description_
+    if description.classes and description.positive_class is not None:
+        return [description.classes.index(description.positive_class)]
+    return sorted(np.argsort(-probabilities.sum(axis=0))[:MOST_CLASSES].tolist())
 
 
-def _grid(x: pl.Series) -> pl.Series:
-    """The commonest categories, or evenly spaced values."""
-    if _is_discrete(x):
-        levels, counts = np.unique(x.to_numpy(), return_counts=True)
-        commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-        return pl.Series(x.name, levels[np.sort(commonest)].tolist())
-    numbers = x.to_physical().to_numpy()
-    spaced = pl.Series(x.name, np.linspace(numbers.min(), numbers.max(), GRID_POINTS))
-    return spaced.cast(x.to_physical().dtype).cast(x.dtype)
-
-
-def _positions(x: pl.Series, grid: pl.Series) -> NDArray[Any]:
-    if _is_discrete(x):
-        return np.array(list(map(grid.to_list().index, x)), float)
-    return x.to_physical().to_numpy()
-
-
-def _label_axis(axes: Axes, grid: pl.Series, along: NDArray[Any]) -> None:
-    axes.set_xlabel(label(grid.name))
-    if _is_discrete(grid):
-        names = list(map(label, grid))
-        is_crowded = len(names) * max(map(len, names)) > 100
-        axes.set_xticks(along, names, rotation=35 * is_crowded, rotation_mode="xtick")
-    elif grid.dtype.is_temporal():
-        # Matplotlib's own dates fail near the year 9999, which tables use for "never".
-        ticks = np.linspace(0, len(grid) - 1, DATE_TICKS).astype(int)
-        spans_days = np.ptp(grid.to_numpy()) >= np.timedelta64(DATE_TICKS, "D")
-        axes.set_xticks(along[ticks], grid[ticks].dt.strftime("%F" if spans_days else "%F %T"))
-
-
-@plot(width=9.8, height=3.8)
-def _draw(axes: Axes, estimator: Estimator, grid: pl.Series, x: pl.Series, y: NDArray[Any]) -> None:
-    answer = estimator.answer(grid.to_frame())
-    along, rows = _positions(grid, grid), _positions(x, grid)
-    style = "D" if _is_discrete(grid) else "-"
-    if _is_discrete(grid):
-        rows += np.random.default_rng(0).uniform(-0.2, 0.2, len(rows))
-    _label_axis(axes, grid, along)
-    if answer.probabilities is None:
+@plot(width=WIDE, height=3.6)
+def _curve(
+    axes: Axes, estimator: Estimator, scale: Scale, answer: Answer, x: pl.Series, y: NDArray[Any]
+) -> None:
+    along, rows, style = scale.places, scale.place(x), "D" if scale.is_discrete else "-"
+    if answer.probabilities is None or answer.classes is None:
         dots(axes, rows, y, GREY)
         axes.plot(along, answer.predictions, style, color=BLUE, linewidth=2)
         axes.set_ylabel(label(estimator.target_))
+        plain_ticks(axes.yaxis)
     else:
-        classes = estimator.description_.classes or []
-        drawn = np.sort(np.argsort(-answer.probabilities.sum(axis=0))[:MOST_CLASSES])
+        drawn = _drawn_classes(estimator, answer.probabilities)
         lines = axes.plot(along, answer.probabilities[:, drawn], style, linewidth=2)
-        _mark_classes(axes, lines, [classes[position] for position in drawn], rows, y)
+        for rank, (position, line) in enumerate(zip(drawn, lines, strict=True), 1):
+            own = rows[y == answer.classes[position]]
+            axes.plot(own, np.full(len(own), -0.05 * rank), "|", color=line.get_color(), alpha=0.5)
+        legend(axes, lines, [answer.classes[position] for position in drawn])
+        axes.set(ylabel="probability", yticks=np.linspace(0, 1, 6))
+    scale.mark(axes, axes.xaxis)
 
 
-def _mark_classes(
-    axes: Axes, lines: list[Line2D], classes: list[Label], rows: NDArray[Any], y: NDArray[Any]
+@plot(width=WIDE, height=4.6)
+def _surface(
+    axes: Axes,
+    estimator: Estimator,
+    across: Scale,
+    up: Scale,
+    answer: Answer,
+    rows: pl.DataFrame,
+    y: NDArray[Any],
 ) -> None:
-    """Name each curve, and show under them where its class's training rows are."""
-    for rank, (name, line) in enumerate(zip(classes, lines, strict=True), 1):
-        own = rows[y == name]
-        axes.plot(own, np.full(len(own), -0.05 * rank), "|", color=line.get_color(), alpha=0.5)
-    axes.legend(lines, list(map(label, classes)), loc="center left", bbox_to_anchor=(1, 0.5))
-    axes.set(ylabel="probability", yticks=np.linspace(0, 1, 6))
+    """Each training row has the colour of its own target, so that a miss stands out."""
+    values, name, classes = answer.predictions, label(estimator.target_), answer.classes
+    colors: dict[str, Any] = {"cmap": "viridis"}
+    if classes and answer.probabilities is not None:
+        drawn = _drawn_classes(estimator, answer.probabilities)
+        if len(classes) == 2:
+            values, y = answer.probabilities[:, drawn[0]], y == classes[drawn[0]]
+            name = f"probability of {label(classes[drawn[0]])}"
+        else:
+            shown = [classes[position] for position in drawn]
+            values, y = (_ranks(labels, shown) for labels in (values, y))
+            shades = [*(f"C{rank}" for rank in range(len(shown))), GREY]
+            colors = {"cmap": ListedColormap(shades), "vmin": -0.5, "vmax": len(shown) + 0.5}
+            legend(axes, [Patch(color=shade) for shade in shades[:-1]], shown)
+    image = axes.imshow(
+        values.reshape(len(up.grid), -1),
+        extent=(*_ends(across), *_ends(up)),
+        origin="lower",
+        aspect="auto",
+        interpolation="none",
+        alpha=0.75,
+        **colors,
+    )
+    places = across.place(rows[:, 0]), up.place(rows[:, 1])
+    axes.scatter(*places, 14, image.to_rgba(y * 1.0), ec="white", linewidths=0.4, rasterized=True)
+    if "vmin" not in colors:
+        plain_ticks(axes.figure.colorbar(image, location="top", label=name, aspect=40).long_axis)
+    axes.grid(False)
+    across.mark(axes, axes.xaxis)
+    up.mark(axes, axes.yaxis)
+
+
+def _ranks(labels: NDArray[Any], shown: list[Any]) -> NDArray[Any]:
+    return np.array([shown.index(each) if each in shown else len(shown) for each in labels])
+
+
+def _ends(scale: Scale) -> tuple[float, float]:
+    first, last = scale.places[[0, -1]]
+    half = (last - first) / max(len(scale.grid) - 1, 1) / 2 or max(0.5, abs(first) / 100)
+    return first - half, last + half

@@ -1,115 +1,115 @@
-"""What a model's numbers mean, in plain words."""
+"""What a model's risks mean, in plain words. Each sentence is made from the figures beside it."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from voisin import Estimator, RiskReport
-from voisin_service.figures import counted, number, percent
+from voisin import Estimator, Risk, RiskReport
+from voisin_service.figures import counted, percent
+from voisin_service.report.measures import Measures, share_error
 
-FEW_NEIGHBORS = 3
-MOSTLY_REACHED = 0.95
-SURE_GAIN = 2  # standard errors
+SURE = 2  # standard errors
 
 
-def verdict(risk: RiskReport) -> str:
-    """The one sentence to read first."""
+class Row(NamedTuple):
+    """Of the table of risks."""
+
+    name: str
+    note: str
+    risk: Risk
+
+
+def rows(risk: RiskReport, measures: Measures) -> Iterator[Row]:
+    if risk.held_out:
+        known = f", of a known {risk.new_groups.column}" if risk.new_groups else ""
+        yield Row("This model", f"on rows that it had not seen{known}", risk.held_out)
+    if risk.new_groups:
+        yield Row("This model", f"on a new {risk.new_groups.column}", risk.new_groups)
+    if risk.best_member:
+        note = "the rule “select”, which picks anew in each fit"
+        yield Row("Picking one member in advance", note, risk.best_member)
+    if risk.baseline:
+        answer = "the mean" if measures.unit.is_root else "the commonest class"
+        yield Row("A constant", f"always {answer}", risk.baseline)
+    if risk.empirical:
+        yield Row("This model", "on its training rows, which flatter it", risk.empirical)
+
+
+def verdict(estimator: Estimator, risk: RiskReport, measures: Measures) -> str:
+    """What to read first."""
     model, constant = risk.held_out, risk.baseline
+    if risk.empirical is None:
+        return (
+            "This model was trained elsewhere and imported as ONNX, so its accuracy is not known "
+            "here. To measure it, send labelled rows to its risk route."
+        )
     if model is None or constant is None:
         return (
             "This model was not validated, so nothing here says how well it predicts new rows. "
-            "Its risk on its own training rows is too low a guess."
+            "Its error on its own training rows is too low a guess."
         )
-    if model.zero_one is not None and constant.zero_one is not None:
+    own, plain = measures.of(model), measures.of(constant)
+    if measures.is_rare and own["AUC"] and plain["Average precision"]:
+        positive = f"“{estimator.description_.positive_class}”"
         result = (
-            f"gets {percent(model.zero_one)} wrong, where always answering the commonest class "
-            f"gets {percent(constant.zero_one)} wrong"
+            f"ranks a {positive} row above another with a chance of {own['AUC']} (AUC), where "
+            f"guessing gives 0.5. Its average precision in finding the rare {positive} is "
+            f"{own['Average precision']}, against {plain['Average precision'].value} for a guess"
+        )
+    elif wrong := plain.get("Wrong"):
+        result = (
+            f"gets {own['Wrong']} wrong, where always answering the commonest class gets "
+            f"{wrong.value} wrong"
         )
     else:
         result = (
-            f"is typically off by {number(model.squared**0.5)} (RMSE), where always answering the "
-            f"mean is off by {number(constant.squared**0.5)}"
+            f"is typically off by {own['RMSE']} (RMSE), where always answering the mean is off by "
+            f"{measures.lead(constant)[1].value}"
         )
-    return f"On {counted(model.n, 'row')} that it had not seen, the model {result}."
+    others = "".join(_scenarios(risk, measures))
+    return f"On {counted(model.n, 'row')} that it had not seen, the model {result}.{others}"
 
 
-def findings(estimator: Estimator, risk: RiskReport) -> list[str]:
-    notes = [warning.detail for warning in estimator.description_.warnings]
-    return [*_risks(risk), *_neighborhoods(estimator), *_aggregation(estimator), *notes]
+def _scenarios(risk: RiskReport, measures: Measures) -> Iterator[str]:
+    def expected(scenario: Risk) -> str:
+        name, shown = measures.lead(scenario)
+        return f"{shown} wrong" if name == "Wrong" else f"{shown} ({name})"
+
+    if risk.new_groups:
+        yield f" For a new {risk.new_groups.column}, expect {expected(risk.new_groups)}."
 
 
-def _risks(risk: RiskReport) -> Iterator[str]:
-    model, constant, best = risk.held_out, risk.baseline, risk.best_member
-    if model is None or constant is None:
-        return
-    noise = model.squared_se or 0.0
-    if model.squared >= constant.squared:
-        yield "The model does no better than a constant: it finds nothing in these features."
-    else:
-        gain = constant.squared - model.squared
-        doubt = ", which could be chance" if gain < SURE_GAIN * noise else ""
-        yield f"Its squared risk is {percent(gain / constant.squared)} below a constant's{doubt}."
-    if risk.empirical and risk.empirical.squared < model.squared / 2:
-        yield (
-            "Its risk on its own training rows is less than half the held-out one. That is usual "
-            "when a row is among its own neighbours; trust the held-out figure."
-        )
-    if best is not None and best.squared > 0:
-        change = model.squared / best.squared - 1
-        side = "below" if change <= 0 else "above"
-        yield f"Held out, the aggregate's risk is {percent(abs(change))} {side} its best member's."
+def warnings(estimator: Estimator, risk: RiskReport, measures: Measures) -> Iterator[str]:
+    """The model's own, and whether it beats a constant, which 0.1.0 did not record."""
+    model, constant, own = risk.held_out, risk.baseline, estimator.description_.warnings
+    weak = [warning.detail for warning in own if warning.reason == "no_better_than_baseline"]
+    if model and constant and (weak or model.squared >= constant.squared):
+        if skill := _skill(model, constant, measures):
+            yield (
+                f"The model {skill} better than a constant does, but its probabilities are not "
+                "clearly better than a constant's (see the Brier score). Do not rely on them."
+            )
+        else:
+            yield from weak or [
+                "On rows that it had not seen, the model is no better than a constant."
+            ]
+    yield from (warning.detail for warning in own if warning.detail not in weak)
 
 
-def _neighborhoods(estimator: Estimator) -> Iterator[str]:
-    measured = estimator.diagnostics_.consistency
-    if measured is None:
-        return
-    if (neighbors := measured.effective_neighbors) is not None:
-        remark = (
-            "That is few, so each prediction carries much of their noise."
-            if neighbors < FEW_NEIGHBORS
-            else "For the noise to average out, this should grow as the table does."
-        )
-        yield f"A held-out prediction averaged in effect {number(neighbors)} rows. {remark}"
-    if measured.mean_distance is not None:
-        yield (
-            f"Those rows lie {number(measured.mean_distance)} away on average, in scaled units. "
-            "For the bias to fade, this should shrink as the table grows."
-        )
-    yield _reach(measured.non_empty_share)
-    if measured.rows_per_cell is not None and measured.cell_diameter is not None:
-        yield (
-            f"A new row's cell holds {number(measured.rows_per_cell)} training rows on average, "
-            f"and is {number(measured.cell_diameter)} across."
-        )
-    if measured.n_h_d is not None:
-        yield f"The rows times a cell's volume make {number(measured.n_h_d)}, which should grow."
+def _skill(model: Risk, constant: Risk, measures: Measures) -> str | None:
+    if model.zero_one is None or constant.zero_one is None:
+        return None
+    if constant.zero_one - model.zero_one > SURE * share_error(constant.zero_one, model.n):
+        return "chooses classes"
+    error = measures.auc_error(model)
+    return "ranks rows" if model.auc and error and model.auc - 0.5 > SURE * error else None
 
 
-def _reach(share: float) -> str:
-    if share == 1:
-        return "Every held-out row had training rows near it."
-    advice = " Wider cells, a wider bandwidth or fewer features would reach more."
-    return (
-        f"{percent(1 - share)} of the held-out rows had no training row near them, and got the "
-        f"fallback answer.{advice if share < MOSTLY_REACHED else ''}"
-    )
-
-
-def _aggregation(estimator: Estimator) -> Iterator[str]:
-    fitted = estimator.fitted_
-    if fitted.kind != "aggregate":
-        return
-    used = sum(member.weight != 0 for member in fitted.members)
-    yield (
-        f"The weights fall on {used:,} of {counted(len(fitted.members), 'member')}; the others are "
-        "never evaluated."
-    )
-    if fitted.duality_gap is not None:
-        yield (
-            f"On the rows that chose them, the weights have a risk of {number(fitted.objective)}. "
-            f"The most that other convex weights could gain there is {fitted.duality_gap:.2g}."
-        )
-    yield (
-        "Theory puts the cost of learning convex weights at c₀·b²·ψ or less, with "
-        f"b = {number(fitted.max_abs_value)} and ψ = {number(fitted.rate)} here. Since c₀ is not "
-        "known, this is no guarantee."
-    )
+def comparisons(risk: RiskReport, measures: Measures) -> Iterator[str]:
+    """The model against each of its rivals, in the table's unit."""
+    rivals = {"a constant": risk.baseline, "picking one member in advance": risk.best_member}
+    unit, model = measures.unit, risk.held_out
+    for name, rival in rivals.items():
+        if model and rival and rival.squared > 0:
+            change = unit.value(model.squared) / unit.value(rival.squared) - 1
+            side = f"{percent(abs(change))} {'lower' if change < 0 else 'higher'} than"
+            yield f"{side if abs(change) >= 5e-4 else 'the same as'} that of {name}"
