@@ -109,9 +109,9 @@ def test_nan_in_a_tensor_is_a_missing_value(api):
 
 
 def test_weights_reach_the_last_step_of_a_pipeline():
-    x, y, weights = X[:, None], X**3, 1 + 50 * (X > 0.7)
+    x, y, weights = X[:, None], 1 + X**3, 1 + 50 * (X > 0.7)
     member = make_pipeline(StandardScaler(), LinearRegression())
-    aggregate = voisin.AggregateRegressor([member], non_negative=False).fit(x, y, weights)
+    aggregate = voisin.AggregateRegressor([member]).fit(x, y, weights)
     np.testing.assert_allclose(
         aggregate.predict(x), LinearRegression().fit(x, y, weights).predict(x)
     )

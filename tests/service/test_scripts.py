@@ -41,7 +41,7 @@ def test_the_commands_reach_every_route(api, voisin, name, tmp_path, monkeypatch
 
     monkeypatch.setattr(Client, "request", record)
     data, twice, file = f"{name}-rows", f"{name}-twice", tmp_path / "model"
-    assert lines(voisin("upload", PENGUINS, "--name", data))["sex"] == "category"
+    assert lines(voisin("upload", PENGUINS, "--name", data))["sex"] == "category, 11 missing"
     assert voisin("concat", data, data, "--name", twice, "--json")["n_rows"] == 688
     assert twice in voisin("datasets")
     assert lines(voisin("datasets", twice))["Rows"] == "688"

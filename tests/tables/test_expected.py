@@ -55,7 +55,7 @@ def test_an_empty_column_can_be_any_type(type_):
         (b"x,Zip,ZIP\n1,a,b\n", "lacks the column 'zip'"),
         (b'[{"x": 1, "zip": "a"}, {"x": 2}]', "Row 1 lacks the column 'zip'"),
         (b'{"rows": [[1, "a"], [2]]}', "Row 1 has 1 values; send 2, in the order 'x', 'zip'"),
-        (b'{"rows": [[1, "a"], [true, "a"]]}', "'x' has 'true' in row 1, which is not a number"),
+        (b'{"rows": [[1, "a"], ["yes", "a"]]}', "'x' has 'yes' in row 1, which is not a number"),
         (b"x,zip\nabc,a\n", "'x' has 'abc' in row 0"),
         (b"x,zip\ninf,a\n", "infinite"),
         (b"x,zip,x\n1,a,2\n", "2 columns are named 'x'"),

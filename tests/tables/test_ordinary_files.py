@@ -73,7 +73,11 @@ def test_cells_mean_what_they_say(cells, values):
 
 @pytest.mark.parametrize(
     ("trained", "given", "units"),
-    [("2 kg", "500 g", "'g'.*'kg'"), ("$2", "5 €", r"'€'.*'\$'"), ("2", "5%", "'%'.*plain")],
+    [
+        ("2 kg", "500 g", "'g'.*'kg'"),
+        ("$2", "5 €", r"'€'.*'\$'"),
+        ("2", "5 pears", "'pears'.*plain"),
+    ],
 )
 def test_another_unit_than_trainings_is_refused(trained, given, units):
     with pytest.raises(TableError, match=units):
@@ -199,7 +203,25 @@ def test_parquet_from_other_writers(file, value):
     assert read_table(file)["c"][0] == value
 
 
-@pytest.mark.parametrize("frequency", ["M", "D", "h", "Y", "Y-JUN", "Q", "Q-FEB", "W", "W-WED"])
+@pytest.mark.parametrize(
+    "frequency",
+    [
+        "M",
+        "3M",
+        "D",
+        "h",
+        "min",
+        "Y",
+        "Y-JUN",
+        "Q",
+        "Q-FEB",
+        "W",
+        "W-MON",
+        "W-WED",
+        "W-THU",
+        "W-SAT",
+    ],
+)
 def test_a_period_is_its_start(frequency):
     periods = pd.period_range("2020-01-15", periods=2, freq=frequency)
     file = pd.DataFrame({"c": periods}).to_parquet()

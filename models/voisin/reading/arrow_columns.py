@@ -58,7 +58,7 @@ def _period_starts(ordinals: pa.Array, frequency: str) -> pl.Series:
     kind, _, end = frequency.lstrip("0123456789").partition("-")
     counts = ordinals.fill_null(0).to_numpy()
     if kind == "W":
-        counts, unit = 7 * counts + (_DAYS.index(end) // 4 + 5) % 7 - 13, "D"
+        counts, unit = 7 * counts + (_DAYS.index(end) // 4 + 1) % 7 - 10, "D"
     elif kind in ("Q", "Y", "A"):
         counts, unit = (3 if kind == "Q" else 12) * counts + _MONTHS.index(end) // 4 - 11, "M"
     else:

@@ -139,8 +139,8 @@ def _attempt(
         return Readings(text, {"": lists}) if asked or not vectors.are_labels(text, lists) else None
     if type_ == "datetime":
         return _attempt_dates(text, options, asked)
-    if asked and (flags := cells.read_booleans(text, asked=False)).count() == text.count():
-        return Readings(text, {"": flags.cast(pl.Int64)})
+    if asked and (flags := cells.read_booleans(text, asked=False)).count():
+        text = flags.cast(pl.Int8).cast(pl.String).fill_null(text)
     if 2 * text.str.contains(CLOCK).sum() > text.count():
         return Readings(text, {"": read_seconds(text)}, None, SECONDS, may_be_labels=True)
     return _attempt_numbers(text, options, stored, asked)
