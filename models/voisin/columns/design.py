@@ -46,6 +46,12 @@ class Design:
         parts += [part for encoding in self.encodings for part in encoding.encode(table)]
         return np.concatenate(parts, axis=1) if self.encodings else parts[0]
 
+    def sources(self) -> Ints:
+        """For each of the matrix's columns, the table's."""
+        numbers = [axis.column for axis in self.numbers.axes] or self.numbers.features[:1]
+        sizes = [len(encoding.indicated) + encoding.means.shape[1] for encoding in self.encodings]
+        return np.array([*numbers, *np.repeat([e.column for e in self.encodings], sizes)], np.int64)
+
 
 def fit_design(
     sample: Sample, features: Features, most_indicators: int, means_from: int | None
@@ -91,22 +97,14 @@ def _fit_encoding(
     n_seen = np.count_nonzero(counts)
     n_indicators = 1 if n_seen == 2 else min(n_seen, most_indicators)
     common = np.argsort(-counts, kind="stable")[:n_indicators]
-    scores = _scores(sample) if means_from and n_seen >= means_from else np.zeros((len(sample), 0))
+    has_means = means_from and n_seen >= means_from
+    scores = sample.scores(_MEAN_CLASSES) if has_means else np.zeros((len(sample), 0))
     encoding = Encoding(j, common.astype(np.float64), _level_means(codes, scores, n_levels))
     indicators, means = encoding.encode(sample.table)
     if scores.size and n_seen * _ROWS_PER_LEVEL > len(sample):
-        for train, test in splits.folds(sample.changed(time=None), 5, "means"):
+        for train, test in splits.unordered_folds(sample, 5, "means"):
             means[test] = _level_means(codes[train], scores[train], n_levels)[codes[test]]
     return encoding, [indicators, means]
-
-
-def _scores(sample: Sample) -> Floats:
-    """The targets, standardised."""
-    scores = sample.targets - sample.mean
-    if sample.target.classes:
-        commonest = np.argsort(-sample.mean, kind="stable")
-        scores = scores[:, commonest[: 1 if sample.target.is_binary else _MEAN_CLASSES]]
-    return scores / sample.spread
 
 
 def _level_means(codes: Ints, scores: Floats, n_levels: int) -> Floats:

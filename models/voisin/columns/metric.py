@@ -16,7 +16,7 @@ from voisin.support.lazy import lazy
 from voisin.support.tags import stored
 from voisin.support.threads import each_slice
 
-Scaling = Literal["none", "standard", "learned"]
+Scaling = Literal["none", "standard", "learned", "embedding"]
 
 
 @stored("axis")
@@ -117,10 +117,20 @@ class Metric:
         each_slice(measure, len(rows), 8192)
         return np.sqrt(squares) * self.unit
 
+    def shares(self, table: Table, others: Ints) -> Floats:
+        """What each column adds to the mean squared distance from each row to another."""
+        points = self.queries(table).points
+        squares = np.minimum((points - points[others]) ** 2, self.caps).mean(axis=0)
+        squares = squares[len(squares) - len(self.axes) :]
+        return np.bincount(self.packed.columns, squares, len(table.columns))
+
     def widened(self, table: Table, widths: Mapping[str, float]) -> "Metric":
         """Each numeric feature measured in its own width."""
         axes = [
-            replace(axis, scale=max(axis.scale * widths[table.columns[axis.column].name], 1e-300))
+            replace(
+                axis,
+                scale=max(axis.scale * widths.get(table.columns[axis.column].name, 1.0), 1e-300),
+            )
             if axis.kind == NUMBER
             else axis
             for axis in self.axes
@@ -136,7 +146,9 @@ def plain_metric(table: Table, features: Features, scaling: Scaling) -> Metric:
         if missing[j] == len(table) or (scaling != "none" and low[j] == high[j]):
             continue
         axis = Axis(j, NUMBER, None, float(exact_origin(low[j], high[j])))
-        if scaling != "none":
+        if table.columns[j].is_coordinate:
+            axis = replace(axis, fill=0.0)
+        elif scaling != "none":
             fill = float(medians(table.values[:, j, None])[0])
             scale = deviation(np.nan_to_num(table.values[:, j], nan=fill) - axis.origin)
             axis = replace(axis, fill=fill, scale=scale)

@@ -10,8 +10,13 @@ from voisin.compiled.jit import inlined
 from voisin.compiled.lanes import POWER_STEPS, Lanes, root, splat, times_power, where
 from voisin.support.arrays import Floats
 
-GAUSSIAN, EPANECHNIKOV, TRICUBE = range(3)
-PROFILES = {"gaussian": GAUSSIAN, "epanechnikov": EPANECHNIKOV, "tricube": TRICUBE}
+GAUSSIAN, EPANECHNIKOV, TRICUBE, LAPLACE = range(4)
+PROFILES = {
+    "gaussian": GAUSSIAN,
+    "epanechnikov": EPANECHNIKOV,
+    "tricube": TRICUBE,
+    "laplace": LAPLACE,
+}
 
 _LOG2_E = 1 / math.log(2)
 _ROUNDER = 1.5 * 2.0**52 / POWER_STEPS  # adding it leaves the nearest step in a float's low bits
@@ -61,6 +66,9 @@ def weigh(profile: int, place: Place, squares: Lanes) -> Lanes:
     if profile == GAUSSIAN:
         # Shifting by the nearest row keeps one weight at 1, so far queries avoid 0/0.
         weights = decay(where(tied < squares, squares - nearest, 0.0), rate)
+    elif profile == LAPLACE:
+        excess = where(tied < squares, root(squares) - math.sqrt(nearest), 0.0)
+        weights = decay(excess, math.sqrt(rate))
     elif profile == EPANECHNIKOV:
         weights = 1.0 - squares * rate
     else:

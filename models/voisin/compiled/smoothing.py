@@ -7,7 +7,7 @@ import numpy as np
 from voisin.compiled.jit import inlined, kernel
 from voisin.compiled.kdtree import Queries, Tree, block_distances, box_distances
 from voisin.compiled.lanes import LANES, Lanes, first_lane, load, splat, store, total
-from voisin.compiled.profiles import GAUSSIAN, Place, Window, placed, weigh
+from voisin.compiled.profiles import GAUSSIAN, LAPLACE, Place, Window, placed, weigh
 from voisin.support.arrays import Floats
 
 Pair = tuple[Lanes, Lanes]
@@ -152,6 +152,8 @@ def _add_blocks(
             sums = _measure_and_weigh(tree, first, queries, q, place, values, scratch)
         elif window.profile == GAUSSIAN:  # in a loop of its own, its constants stay in registers
             sums = _weigh_blocks(GAUSSIAN, place, values, first, mask, scratch)
+        elif window.profile == LAPLACE:
+            sums = _weigh_blocks(LAPLACE, place, values, first, mask, scratch)
         else:
             sums = _weigh_blocks(window.profile, place, values, first, mask, scratch)
         out[q, b, 0, 0] += total(sums[0])

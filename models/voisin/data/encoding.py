@@ -12,11 +12,12 @@ from voisin.reading import ReadAs, column_type
 from voisin.reading.cells import level_text
 from voisin.reading.frames import Frame, as_frame, as_series, as_type
 from voisin.reading.names import match_names
-from voisin.support.arrays import LARGEST, Floats, Ints
-from voisin.support.errors import Refusal
+from voisin.support.arrays import LARGEST, Array, Floats, Ints
+from voisin.support.errors import CellError, Refusal
 
 SIZE_RULE = f"infinity and sizes above {LARGEST:g} are refused"
 _MICROSECONDS_A_DAY = 86_400e6
+_LARGEST_COORDINATE = 1e30
 _FEW_ROWS = 2000  # below this, Python's own loops beat a call to polars
 
 
@@ -38,9 +39,32 @@ def _floats(column: Column, values: Any) -> Floats:
     return np.asarray(cells.to_numpy(), np.float64)
 
 
-def category_codes(column: Column, values: Any) -> tuple[Floats, Ints]:
-    """The level of each value, and the rows that have none."""
-    cells = as_type(column.name, values, "category", column.read_as)
+def _vectors(column: Column, values: Any) -> Array:
+    """A row for each cell, of NaN if it is missing."""
+    cells = pl.Series(as_type(column.name, values, "vector", column.read_as))
+    if cells.null_count() == len(cells):
+        return np.full((len(cells), column.length), np.nan)
+    matrix, first = cells.to_numpy(), int(cells.is_not_null().arg_max() or 0)
+    if matrix.shape[1] != column.length:
+        rule = f"the model takes vectors of {column.length} numbers"
+        raise CellError(column.name, first, f"{matrix.shape[1]} numbers", rule)
+    matrix = np.where(cells.is_null().to_numpy()[:, None], np.nan, matrix)
+    for row, at in np.argwhere(np.abs(matrix) > _LARGEST_COORDINATE)[:1].tolist():
+        rule = f"a vector's numbers must be finite, and below {_LARGEST_COORDINATE:g}"
+        raise CellError(column.name, row, float(matrix[row, at]), rule)
+    return matrix
+
+
+def _fingerprints(vectors: Array) -> Floats:
+    """A whole number for each vector, which is the same after a trip through float32."""
+    bits = (vectors.astype(np.float32) + 0.0).view(np.uint32)
+    salts = np.cumprod(np.full(vectors.shape[1], 0x9E3779B97F4A7C15, np.uint64))
+    hashes = np.einsum("ij,j->i", bits, salts) >> np.uint64(20)
+    return np.where(np.isnan(vectors).any(axis=1), np.nan, hashes)
+
+
+def _codes(column: Column, cells: list[Any] | pl.Series) -> tuple[Floats, Ints]:
+    """The level of each cell, and the rows that have none."""
     if len(cells) < _FEW_ROWS:
         texts = cells if isinstance(cells, list) else cells.to_list()
         levels = {text: column.code(text) for text in set(texts)}
@@ -60,6 +84,8 @@ def describe(name: str, series: pl.Series, read_as: ReadAs | None = None) -> Col
     type = column_type(series, name)
     if type == "category":
         return Column(name, type, tuple(series.cast(pl.String).unique().sort(nulls_last=True)))
+    if isinstance(series.dtype, pl.Array):
+        return Column(name, type, length=series.dtype.size)
     if read_as is None:
         return Column(name, type)
     unit = read_as.units.get(name)
@@ -75,14 +101,21 @@ def encode(
         raise Refusal(f"The rows lack the columns {absent[:20]}; a missing value is a null.")
     given = {j: frame[names[columns[j].name]] for j in required}
     values, missing = np.empty((_length(given.values() or frame.values()), len(columns))), {}
+    contents = {}
     for j, column in enumerate(columns):
         if j not in given:
             values[:, j] = UNSEEN if column.type == "category" else np.nan
         elif column.type == "category":
-            values[:, j], missing[j] = category_codes(column, given[j])
+            cells = as_type(column.name, given[j], "category", column.read_as)
+            values[:, j], missing[j] = _codes(column, cells)
+            if column.is_text and values[:, j].min() == UNSEEN:
+                contents[column.name] = np.array(list(cells), object)
+        elif column.type == "vector":
+            contents[column.name] = _vectors(column, given[j])
+            values[:, j] = _fingerprints(contents[column.name])
         else:
             values[:, j] = _floats(column, given[j])
-    return Table(tuple(columns), values), missing
+    return Table(tuple(columns), values, contents), missing
 
 
 def _length(columns: Iterable[Any]) -> int:
@@ -119,8 +152,10 @@ def decode(table: Table, features: Sequence[int], backend: str | None) -> Any:
     for j in features:
         column, values = table.columns[j], table.values[:, j]
         if column.type == "category":
-            levels = np.array([*column.levels, None])
-            columns[column.name] = levels[values.astype(np.int64)].tolist()
+            columns[column.name] = table.cells(j).tolist()
+        elif column.type == "vector":
+            cells = zip(table.cells(j).tolist(), np.isnan(values), strict=True)
+            columns[column.name] = [None if is_missing else cell for cell, is_missing in cells]
         elif column.type == "datetime":
             columns[column.name] = np.round(values * _MICROSECONDS_A_DAY).astype("datetime64[us]")
         else:

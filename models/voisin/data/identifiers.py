@@ -18,7 +18,7 @@ _REPEATED_SHARE = 0.1  # of the rows, for an identifier to be worth learning fro
 
 def is_identifier(series: pl.Series) -> bool:
     """Its header says so, or it is text that never repeats."""
-    if _has_its_header(series):
+    if has_its_header(series):
         return True
     return column_type(series) == "category" and _distinct_share(series) == 1
 
@@ -60,7 +60,7 @@ def identifier_warnings(
         yield ColumnWarning(column=name, reason="repeated_identifier", detail=detail)
 
 
-def _has_its_header(series: pl.Series) -> bool:
+def has_its_header(series: pl.Series) -> bool:
     return bool(_ROW_HEADER.fullmatch(series.name) or _ID_HEADER.fullmatch(series.name))
 
 
@@ -82,7 +82,7 @@ def _distinct_share(series: pl.Series) -> float:
 
 
 def _looks_like_identifier(series: pl.Series) -> bool:
-    if _has_its_header(series):
+    if has_its_header(series):
         return True
     if series.dtype.is_integer():  # a counter, perhaps with gaps
         width = float(series.max() or 0) - float(series.min() or 0)  # type: ignore[arg-type]

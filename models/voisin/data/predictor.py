@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from voisin.data.sample import Sample
-from voisin.data.table import Table
+from voisin.data.table import Table, Use
 from voisin.support.arrays import Floats, Ints
 from voisin.support.progress import Progress
 from voisin.support.settings import Result, Settings
@@ -41,6 +41,10 @@ class Predictor(ABC):
     @abstractmethod
     def inputs(self) -> Features:
         """The columns that `estimate` needs."""
+
+    def uses(self) -> set[tuple[int, Use]]:
+        """What it takes its columns as, if it derives anything from them."""
+        return set()
 
     def prepare(self) -> None:  # noqa: B027
         """Build now what the first `estimate` would, such as a search index."""

@@ -41,8 +41,15 @@ class Roles:
                 return pl.Series(FILE_ORDER, np.arange(len(y)))
             return encoding.column_of(frame or {}, given)
 
-        weights = column("sample_weight", sample_weight)
-        return cls(y, weights, column("groups", groups), column("time", time))
+        roles = (
+            column("sample_weight", sample_weight),
+            column("groups", groups),
+            column("time", time),
+        )
+        for series in roles:
+            if series is not None and column_type(series) == "vector":
+                raise Refusal(f"{series.name!r} holds vectors, which can only be a feature.")
+        return cls(y, *roles)
 
     def check_length(self, n_rows: int) -> None:
         for series in (self.y, self.sample_weight, self.groups, self.time):

@@ -38,6 +38,10 @@ class Sample:
     random_state: int = 0
     withheld: tuple["Sample", ...] = field(default=(), metadata=NOT_STORED)
     """Rows that this fit will be judged on. A stored model must forget them too."""
+    watched: "Sample | None" = field(default=None, metadata=NOT_STORED)
+    """Other rows, by which a learner may stop early and tune itself."""
+    is_derived: bool = field(default=False, metadata=NOT_STORED)
+    """Whether the table already has its derived columns."""
     source: tuple["Sample", Ints | slice] | None = field(default=None, metadata=NOT_STORED)
     """For a part of a sample, the whole one and these rows' places in it."""
     cache: dict[Hashable, Any] | None = field(default=None, metadata=NOT_STORED)
@@ -102,12 +106,17 @@ class Sample:
 
     @lazy
     def mean(self) -> Floats:
+        if self.target.classes:
+            counts = np.bincount(self.y.astype(np.int64), self.weights, self.target.width)
+            return counts[: self.target.width] / counts.sum()
         mean = np.average(self.targets - self.origin, axis=0, weights=self.weights)
         return np.clip(mean + self.origin, *self.bounds)
 
     @lazy
     def spread(self) -> float:
         """A unit for the targets: their standard deviation, or 1 if they are constant."""
+        if self.target.classes:
+            return float(np.mean(self.mean * (1 - self.mean)) ** 0.5) or 1.0
         return deviation(self.targets - self.mean) or 1.0
 
     def summands(self, rows: Ints | slice = slice(None)) -> Floats:
@@ -176,6 +185,15 @@ class Sample:
         """These rows, for a fit that may know nothing of the others."""
         others = np.delete(np.arange(len(self)), rows)
         return replace(self.take(rows), withheld=(*self.withheld, self.take(others)))
+
+    def scores(self, most: int) -> Floats:
+        """The targets, centred and standardised. Of many classes, only the `most` commonest."""
+        if not self.target.classes:
+            return (self.targets - self.mean) / self.spread
+        whole = self.place[0] if self.place[0].target.classes else self
+        commonest = np.argsort(-whole.mean, kind="stable")[:most]
+        classes = np.array([1]) if self.target.is_binary else np.sort(commonest)
+        return ((self.y[:, None] == classes) - self.mean[classes]) / self.spread
 
     @contextmanager
     def sharing(self) -> Iterator["Sample"]:

@@ -21,7 +21,7 @@ def with_sentinels(sample: Sample, features: list[int]) -> Sample:
             columns[j] = replace(columns[j], sentinels=found)
     if tuple(columns) == table.columns:
         return sample
-    return replace(sample, table=Table(tuple(columns), table.values))
+    return replace(sample, table=replace(table, columns=tuple(columns)))
 
 
 def _sentinels(values: Floats, sample: Sample) -> tuple[float, ...]:

@@ -4,6 +4,7 @@ No split trains on a test row's group or copies, or on its present or future. Wh
 allow no such split, the list of splits is empty.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from voisin.support.arrays import Bools, Floats, Ints
 
 # When the same groups run through time, a block is tested a third of its groups at a time.
 _PANEL_PARTS = 3
+_WATCHED_SHARE = 1 / 8
 
 
 class Split(NamedTuple):
@@ -46,6 +48,30 @@ def holdout(sample: Sample, fraction: float, purpose: str) -> list[Split]:
         tested = line[: misses.argmin() + 1] if len(misses) else line
     test = np.isin(place, tested)
     return _usable([(~test, test)])
+
+
+def watching(sample: Sample) -> Sample:
+    """The sample if it has watched rows; else most of its rows, with the others as those."""
+    found = [] if sample.watched else holdout(sample, _WATCHED_SHARE, "watched")
+    if not found:
+        return sample
+    watched = sample.take(found[0].test)
+    return replace(sample.take(found[0].train), watched=watched.take(watched.some_rows()))
+
+
+def unordered_folds(sample: Sample, n_folds: int, purpose: str) -> list[Split]:
+    """Every row is tested, for a derived column that must not know the row's own target.
+
+    With `time` a fold is a block of it, so that what holds only for a while looks as useless as
+    it will be.
+    """
+    if sample.time is None or sample.groups is not None:
+        return folds(sample.changed(time=None), n_folds, purpose)
+    block = _blocks(sample.time, _even_cuts(n_folds - 1))
+    if sample.copies is not None:
+        _, first, unit = np.unique(sample.copies, return_index=True, return_inverse=True)
+        block = block[first][unit]
+    return _usable([(block != i, block == i) for i in range(n_folds)])
 
 
 def _shuffled_places(sample: Sample, purpose: str) -> Ints:

@@ -4,17 +4,22 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from voisin.compiled.columns import column_ranges
+from voisin.data.words import count_terms
 from voisin.reading.cells import level_text
 from voisin.reading.options import ColumnType, DateOrder, DecimalMark, ReadAs
-from voisin.support.arrays import Floats, Ints, read_only
+from voisin.support.arrays import Array, Bools, Floats, Ints, read_only
 from voisin.support.errors import CellError
 from voisin.support.lazy import lazy
 from voisin.support.tags import stored
 from voisin.support.threads import each_slice
+
+Use = Literal["number", "category", "calendar", "words", "vector"]
 
 UNSEEN = -1
 _FORMULA_GUARD = re.compile(r"^'(?=\s*[-+=@])")  # CSV meant for spreadsheets writes -x as '-x
@@ -35,15 +40,34 @@ class Column:
     """A category that names something of which the table has several rows, such as a patient."""
     is_optional: bool = False
     """The textbook methods ignore it, and rows sent to the model may lack it."""
+    is_text: bool = False
+    """A category whose cells are several words each."""
+    length: int = 0
+    """The numbers in each of a vector's cells."""
+    source: int | None = None
+    """For a derived column, the user's column that it comes from."""
+    use: Use | None = None
+    """For a derived column, what it takes that column as."""
+    is_coordinate: bool = False
+    """One of a vector's numbers, which all have the same unit."""
     unit: str | None = field(default=None, compare=False)
     decimal: DecimalMark | None = field(default=None, compare=False)
     date_order: DateOrder | None = field(default=None, compare=False)
+
+    @property
+    def used_as(self) -> Use:
+        return self.use or (self.type if self.type in ("category", "vector") else "number")
 
     @lazy
     def read_as(self) -> ReadAs:
         """How training's numbers or dates were written, if they came as text."""
         units = {self.name: self.unit} if self.unit else {}
         return ReadAs(format="arrow", decimal=self.decimal, date_order=self.date_order, units=units)
+
+    @lazy
+    def terms(self) -> csr_array:
+        """The words of each level, and a last row of none. All the folds of a fit share them."""
+        return count_terms([*self.levels, None])
 
     @lazy
     def _codes(self) -> dict[str | None, int]:
@@ -88,9 +112,17 @@ class Table:
 
     columns: tuple[Column, ...]
     values: Floats
+    contents: dict[str, Array] = field(default_factory=dict)
+    """By column, what one number cannot hold: a matrix of vectors, whose values are only their
+    fingerprints, or the cells of a text that may match no level."""
 
     def __post_init__(self) -> None:
-        if self.values.shape[1:] != (len(self.columns),) or self.values.dtype != np.float64:
+        is_even = all(len(cells) == len(self) for cells in self.contents.values())
+        if (
+            self.values.shape[1:] != (len(self.columns),)
+            or self.values.dtype != float
+            or not is_even
+        ):
             raise ValueError("The values do not fit the table's columns.")
 
     def __len__(self) -> int:
@@ -116,11 +148,30 @@ class Table:
         values = self.values.copy()
         for j in marked:
             values[np.isin(values[:, j], self.columns[j].sentinels), j] = np.nan
-        return Table(self.columns, values)
+        return replace(self, values=values)
 
     def take(self, rows: Ints | slice) -> "Table":
         values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0)
-        return Table(self.columns, values)
+        return Table(self.columns, values, {name: own[rows] for name, own in self.contents.items()})
+
+    def mixed(self, rows: Ints, others: "Table", lenders: Ints, is_lent: Bools) -> "Table":
+        """These rows, each with a row of `others` in the cells that `is_lent` marks."""
+        contents = {}
+        for name in self.contents.keys() | others.contents.keys():
+            j = self.positions[name]
+            own, lent = self.cells(j)[rows], others.cells(j)[lenders]
+            contents[name] = np.where(is_lent[:, j].reshape(-1, *[1] * (own.ndim - 1)), lent, own)
+        values = np.where(is_lent, others.values[lenders], self.values[rows])
+        return Table(self.columns, values, contents)
+
+    def cells(self, j: int) -> Array:
+        """A category's texts, or the matrix of a vector, in which a missing one is NaN."""
+        column = self.columns[j]
+        if column.name in self.contents:
+            return self.contents[column.name]
+        if column.type == "vector":
+            return np.full((len(self), column.length), np.nan)
+        return np.array([*column.levels, None], object)[self.values[:, j].astype(np.int64)]
 
     def cell_error(self, row: int, j: int, rule: str) -> CellError:
         return CellError(self.columns[j].name, row, float(self.values[row, j]), rule)
@@ -129,22 +180,26 @@ class Table:
         return tuple(self.positions[name] for name in names)
 
     def numeric(self, features: Iterable[int]) -> list[int]:
-        """Those of the features that are not categories."""
-        return [j for j in features if self.columns[j].type != "category"]
+        """Those of the features that hold one quantity in each cell."""
+        return [j for j in features if self.columns[j].type not in ("category", "vector")]
 
     def as_columns(self, columns: Sequence[Column]) -> "Table":
         """The same rows as another model's columns; those that this table lacks are missing."""
-        values = np.empty((len(self), len(columns)))
+        values, contents = np.empty((len(self), len(columns))), {}
         for j, column in enumerate(columns):
             source = self.positions.get(column.name)
-            if source is None or self.columns[source].type != column.type:
+            own = None if source is None else self.columns[source]
+            if source is None or not own or (own.type, own.length) != (column.type, column.length):
                 values[:, j] = UNSEEN if column.type == "category" else np.nan
-            elif column.type == "category":
+                continue
+            if column.is_text or column.length:
+                contents[column.name] = self.cells(source)
+            if column.type == "category":
                 codes = [*map(column.code, self.columns[source].levels), UNSEEN]
                 values[:, j] = np.array(codes)[self.values[:, source].astype(np.int64)]
             else:
                 values[:, j] = self.values[:, source]
-        return Table(tuple(columns), values)
+        return Table(tuple(columns), values, contents)
 
 
 def value_ranges(values: Floats) -> Floats:

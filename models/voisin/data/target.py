@@ -37,9 +37,13 @@ class Target:
     positive: int = 1
     """Of two classes, the position of the one that thresholds and rankings are about."""
     positive_is_named: bool = False
+    non_negative: bool = False
+    """Whether a regression's predictions stop at 0."""
 
     @classmethod
     def of(cls, y: pl.Series, task: Task | Literal["auto"]) -> "Target":
+        if column_type(y) == "vector":
+            raise Refusal(f"The target {y.name!r} holds vectors; predict one number or one class.")
         if (_infer_task(y) if task == "auto" else task) == "regression":
             return cls(y.name)
         if column_type(y) == "datetime":
@@ -77,7 +81,7 @@ class Target:
     @property
     def limits(self) -> tuple[float, float]:
         """No prediction lies outside these."""
-        return (0.0, 1.0) if self.classes else (-LARGEST, LARGEST)
+        return (0.0, 1.0) if self.classes else (0.0 if self.non_negative else -LARGEST, LARGEST)
 
     @property
     def positive_class(self) -> Label | None:

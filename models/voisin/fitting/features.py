@@ -1,7 +1,7 @@
 """Which of the user's columns a fit takes, and as what."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from voisin.data.column_warning import ColumnWarning
 from voisin.data.predictor import Learner
 from voisin.data.roles import Roles
 from voisin.data.table import Column, Table
+from voisin.data.words import is_text
 from voisin.fitting.recipe import Recipe
 from voisin.reading.frames import Frame, read_as
 from voisin.support.arrays import Floats, Ints
@@ -28,6 +29,7 @@ class Selection:
     ignored: list[str]
     identifiers: list[str]
     """Those of the features that are repeated identifiers."""
+    texts: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, recipe: Recipe, X: Frame | Floats, y: pl.Series) -> "Selection":
@@ -41,18 +43,21 @@ class Selection:
         if isinstance(X, np.ndarray):
             return cls(names, [], [], [])
         columns = [encoding.column_of(frame, name) for name in names]
-        repeated = []
+        repeated, texts = [], []
         if recipe.method.derives() and all(len(series) == len(y) for series in columns):
             usable = [series for series in columns if series.name not in (recipe.time, y.name)]
             repeated = identifiers.repeated_identifiers(usable, y)
+            texts = [s.name for s in usable if not identifiers.has_its_header(s) and is_text(s)]
         if recipe.features is not None:
-            return cls(names, [], [], repeated)
+            return cls(names, [], [], repeated, texts)
         left_out = [series.name for series in columns if identifiers.is_identifier(series)]
-        ignored = [name for name in left_out if name not in repeated]
+        optional = [name for name in left_out if name in repeated or name in texts]
+        ignored = [name for name in left_out if name not in optional]
         if len(ignored) == len(names):
             why = f": {names[:20]} look like identifiers. Name them in `features`" if names else ""
             raise Refusal(f"No column is left to be a feature{why}.")
-        return cls([name for name in names if name not in left_out], repeated, ignored, repeated)
+        required = [name for name in names if name not in left_out]
+        return cls(required, optional, ignored, repeated, texts)
 
     def suited_to(self, members: Sequence[Member]) -> "Selection":
         """A column that a member names is needed; one that it takes as given stays as given."""
@@ -76,7 +81,11 @@ class Selection:
         return [*self.required, *self.optional]
 
     def warnings(self, frame: Frame, roles: Roles) -> list[ColumnWarning]:
-        plain = [n for n in without_time(self.required, roles) if n not in self.identifiers]
+        plain = [
+            n
+            for n in without_time(self.required, roles)
+            if n not in (*self.identifiers, *self.texts)
+        ]
         ignored = self.ignored if roles.groups is None else []
         columns = (
             [encoding.column_of(frame, name) for name in names] for names in (plain, ignored)
@@ -105,6 +114,7 @@ class Selection:
                 replace(
                     encoding.describe(name, values, read_as(frame, name)),
                     is_identifier=name in self.identifiers,
+                    is_text=name in self.texts,
                     is_optional=name in optional,
                 )
                 for name, values in series.items()

@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -29,7 +30,7 @@ OnEmpty = Annotated[
 
 
 class LocalLearner(DerivingLearner):
-    scaling: Scaling | Literal["auto"] = "auto"
+    scaling: Literal["none", "standard", "learned", "auto"] = "auto"
     """What each numeric feature is divided by: 1 (`none`), its standard deviation (`standard`),
     or a scale learned from the training rows (`learned`). `auto` is `none` when a bandwidth,
     cell width or edges are given, or when the only feature is a plain number, and `learned`
@@ -40,7 +41,10 @@ class LocalLearner(DerivingLearner):
     effort: ClassVar[float] = 1.0
 
     def derives(self) -> bool:
-        return self.scaling == "learned" or (self.scaling == "auto" and not self._has_units())
+        return not self.keeps_lengths() and self.scaling != "standard"
+
+    def keeps_lengths(self) -> bool:
+        return self.scaling == "none" or (self.scaling == "auto" and self._has_units())
 
     def _has_units(self) -> bool:
         """Whether a setting is a length, which `auto` takes to be in the data's units."""
@@ -56,8 +60,15 @@ class LocalLearner(DerivingLearner):
 
     def _space(self, sample: Sample, features: Features) -> Space:
         scaling = self._scaling(sample, features)
+        columns = [sample.table.columns[j] for j in features]
+        is_lone_vector = (
+            len({column.source for column in columns}) == 1 and columns[0].is_coordinate
+        )
 
         def build() -> Space:
+            if is_lone_vector:  # its coordinates have one scale, so there is nothing to learn
+                coordinates = tuple(j for j in features if sample.table.columns[j].is_coordinate)
+                return Space(plain_metric(sample.table, coordinates, scaling), sample)
             if scaling == "learned":
                 return Space(learned_metric(sample, features, self.effort), sample)
             return Space(plain_metric(sample.table, features, scaling), sample)
@@ -75,6 +86,10 @@ class LocalPredictor(Predictor):
 
     def inputs(self) -> Features:
         return self.metric.features
+
+    def over(self, sample: Sample) -> Self:
+        """The same metric and settings, averaging these rows."""
+        return replace(self, space=Space(self.metric, sample))  # type: ignore[type-var]
 
     @abstractmethod
     def row_weights(self, table: Table, top: int = 0) -> Iterator[RowWeights]:
@@ -119,6 +134,8 @@ def averages(sums: Floats, sample: Sample, on_empty: str = "mean") -> Estimate:
     empty = empty[: divide_sums(sums, sample.origin, *sample.bounds, values, empty)]
     if len(empty):
         values[empty] = fallback(sample, on_empty)
+    if sample.target.non_negative and sample.bounds[0] < 0:
+        np.maximum(values, 0.0, out=values)
     return Estimate(values, empty)
 
 

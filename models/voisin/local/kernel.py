@@ -14,7 +14,6 @@ from voisin.data.sample import Sample
 from voisin.data.table import Table
 from voisin.local.bandwidth import as_probabilities, choose_bandwidth
 from voisin.local.base import (
-    LocalLearner,
     LocalPredictor,
     OnEmpty,
     averages,
@@ -22,6 +21,7 @@ from voisin.local.base import (
     fallback,
 )
 from voisin.local.lines import choose_slopes, straight_line_risk
+from voisin.local.neighborhood import NeighborhoodLearner
 from voisin.local.smoother import NO_SLOPES, Slopes, Smoother
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
@@ -32,18 +32,18 @@ from voisin.support.progress import Progress
 from voisin.support.settings import Auto, NotBoolean, Positive, Result
 from voisin.support.tags import stored
 
-KernelName = Literal["gaussian", "epanechnikov", "tricube"]
+KernelName = Literal["gaussian", "epanechnikov", "tricube", "laplace"]
 Ridge = Annotated[float, Field(ge=1e-8, le=LARGEST), NotBoolean]
 
 
 @stored("kernel")
-class Kernel(LocalLearner):
+class Kernel(NeighborhoodLearner):
     """A mean weighted by `K(distance / bandwidth)`."""
 
     kind: Literal["kernel"] = "kernel"
-    kernel: KernelName = "gaussian"
-    """K(t): `gaussian` is exp(−t²), with no ½; `epanechnikov` is (1 − t²)₊; `tricube` is
-    (1 − |t|³)₊³."""
+    kernel: KernelName | Auto = "auto"
+    """K(t): `gaussian` is exp(−t²), with no ½; `laplace` is exp(−t); `epanechnikov` is (1 − t²)₊;
+    `tricube` is (1 − |t|³)₊³. `auto` is `laplace` on an embedding, and `gaussian` otherwise."""
     bandwidth: Positive | dict[str, Positive] | Auto = "auto"
     """A number, a map that names every numeric feature, or `auto` for the one of least
     leave-one-out risk."""
@@ -56,18 +56,20 @@ class Kernel(LocalLearner):
     def check(self, sample: Sample, features: Features) -> None:
         if isinstance(self.bandwidth, dict):
             check_names("bandwidth", self.bandwidth, sample.table, features)
+        if isinstance(self.bandwidth, dict) and self.scaling == "embedding":
+            raise Refusal("An embedding mixes the features; give one number as the bandwidth.")
         if self.ridge != "auto" and self.degree == 0:
             raise Refusal("ridge penalises the slopes of a line; set degree=1 or leave it out.")
 
     def _has_units(self) -> bool:
         return self.bandwidth != "auto"
 
-    def fit_as_given(
-        self, sample: Sample, features: Features, progress: Progress
-    ) -> "KernelPredictor":
-        scaling, tuning, retuning = progress.split([1, 3, 0.1])
-        space = self._space(sample, features)
-        scaling.finish()
+    def _may_embed(self, sample: Sample) -> bool:
+        return self.degree == 0 and super()._may_embed(sample)
+
+    def fit_in(self, space: Space, progress: Progress) -> "KernelPredictor":
+        (tuning, retuning), sample = progress.split([3, 0.1]), space.sample
+        features = space.metric.features
         if self.degree == 0 or space.metric.scaling != "learned":
             retuning.finish()
             return self._fit_in(space, space.metric.scaling, tuning)
@@ -85,7 +87,9 @@ class Kernel(LocalLearner):
         return tuned
 
     def _fit_in(self, space: Space, scaling: Scaling, progress: Progress) -> "KernelPredictor":
-        sample = space.sample
+        sample, kernel = space.sample, self.kernel
+        if kernel == "auto":
+            kernel = "laplace" if scaling == "embedding" else "gaussian"
         if isinstance(self.bandwidth, dict):
             space = Space(space.metric.widened(sample.table, self.bandwidth), sample)
         given, unit = 1.0 if isinstance(self.bandwidth, dict) else self.bandwidth, space.metric.unit
@@ -95,7 +99,7 @@ class Kernel(LocalLearner):
         if bandwidth is None or ridge is None:
             bandwidth, ridge, curve = choose_bandwidth(
                 space.left_out(self.tuning_rows),
-                PROFILES[self.kernel],
+                PROFILES[kernel],
                 slopes,
                 (bandwidth, ridge),
                 sample,
@@ -105,7 +109,7 @@ class Kernel(LocalLearner):
         else:
             progress.finish()
         fitted = FittedKernel(
-            kernel=self.kernel,
+            kernel=kernel,
             bandwidth=bandwidth * unit if self.bandwidth == "auto" else self.bandwidth,
             degree=self.degree,
             ridge=ridge if self.degree else None,
@@ -167,7 +171,10 @@ class KernelPredictor(LocalPredictor):
         values, empty = averages(totals, sample, self.fitted.on_empty)
         if len(self.slopes.axes):
             values += corrections
-            values = as_probabilities(values, axis=1) if sample.target.classes else values
+            if sample.target.classes:
+                values = as_probabilities(values, axis=1)
+            elif sample.target.non_negative:
+                values = np.maximum(values, 0.0)
         return Estimate(values, empty)
 
     def row_weights(self, table: Table, top: int = 0) -> Iterator[RowWeights]:

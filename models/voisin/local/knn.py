@@ -15,7 +15,8 @@ from voisin.compiled.nearest import Found
 from voisin.data.predictor import Estimate, Features, RowWeights
 from voisin.data.sample import Sample
 from voisin.data.table import Table
-from voisin.local.base import LocalLearner, LocalPredictor, averages
+from voisin.local.base import LocalPredictor, averages
+from voisin.local.neighborhood import NeighborhoodLearner
 from voisin.local.space import LeftOut, Space
 from voisin.local.tuning import TuningCurve, smoothest_best
 from voisin.support.arrays import Floats, Ints
@@ -35,7 +36,7 @@ _EXPLAINED_ROWS = 256
 
 
 @stored("knn")
-class KNN(LocalLearner):
+class KNN(NeighborhoodLearner):
     """The mean of the k nearest rows. Rows tied with the k-th share what is left equally."""
 
     kind: Literal["knn"] = "knn"
@@ -49,10 +50,8 @@ class KNN(LocalLearner):
                 f" (n_samples={len(sample)}); use {len(sample)} or fewer."
             )
 
-    def fit_as_given(
-        self, sample: Sample, features: Features, progress: Progress
-    ) -> "KNNPredictor":
-        space = self._space(sample, features)
+    def fit_in(self, space: Space, progress: Progress) -> "KNNPredictor":
+        sample = space.sample
         if self.n_neighbors == "auto":
             k, curve = _choose_k(space.left_out(self.tuning_rows), len(sample))
         else:

@@ -27,7 +27,7 @@ def choose_slopes(space: Space) -> Slopes:
             variances = cap / 2 * counts * (len(values) - counts) / len(values) ** 2
             levels += [(v, axis, level) for v, level in zip(variances, seen, strict=True)]
     chosen = numbers + sorted(levels, reverse=True)[:_LEVEL_SLOPES]
-    if space.metric.scaling == "learned":
+    if space.metric.scaling in ("learned", "embedding"):
         n_slopes = _LEARNED_SLOPES * min(1, _ROWS_FOR_ALL_SLOPES / len(sample)) ** 0.5
         chosen = sorted(chosen, reverse=True)[: max(_FEWEST_SLOPES, int(n_slopes))]
     return Slopes(np.array([c[1] for c in chosen]), np.array([c[2] for c in chosen]))

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from voisin.columns.maker import leading
 from voisin.columns.metric import Axis, Metric, plain_metric
 from voisin.compiled.columns import CATEGORY, MISSING, NUMBER
 from voisin.compiled.kdtree import Queries, Tree
@@ -15,6 +16,7 @@ from voisin.compiled.lanes import aligned
 from voisin.compiled.scales import add_gradient
 from voisin.data.predictor import Features
 from voisin.data.sample import Sample
+from voisin.data.table import Table
 from voisin.local.index import to_blocks
 from voisin.local.space import sight_tags
 from voisin.support.arrays import Floats, Ints
@@ -26,6 +28,7 @@ _STEPS, _STEP_SIZE = 60, 0.16
 _PENALTY = 4.0  # on the lengths, in units of one row's loss: useless features fade
 _NEGLIGIBLE = 0.01  # a coordinate this much shorter than the longest is dropped
 _KNOTS = 33
+_SCORES = 16
 
 
 def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> Metric:
@@ -36,7 +39,8 @@ def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> M
     table = sample.table
     plain = plain_metric(table, features, "standard")
     numbers = [axis for axis in plain.axes if axis.kind == NUMBER]
-    ranks = {axis.column: _rank_axis(axis, table.values[:, axis.column]) for axis in numbers}
+    loose = (axis for axis in numbers if not table.columns[axis.column].is_coordinate)
+    ranks = {axis.column: _rank_axis(axis, table.values[:, axis.column]) for axis in loose}
     ranks = {j: axis for j, axis in ranks.items() if len(axis.knots) > 2}
     paired = [
         _stretched(a, 0.5**0.5) if a.column in ranks else a for a in [*ranks.values(), *numbers]
@@ -48,10 +52,11 @@ def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> M
     if not axes:
         return replace(plain, scaling="learned")
     metric = Metric("learned", features, tuple(axes))
-    start = np.full(len(metric.caps), min(1, 4 / len(features)) ** 0.5)
-    detailed = start.copy()
+    n_features = len(leading(table, features, 4))
+    start = np.full(len(metric.caps), min(1, 4 / n_features) ** 0.5)
+    detailed, scores = start.copy(), compact_scores(sample, sample)
     for a, axis in enumerate(ranks.values()):
-        detailed[a] = max(start[a], _finest_detail(table.values[:, axis.column], sample))
+        detailed[a] = max(start[a], _finest_detail(table.values[:, axis.column], scores))
     lengths, loss = _descend(sample, metric, start, effort)
     if (detailed > start).any():
         # The detail may be one that other features explain better, so it has to earn its place.
@@ -67,7 +72,26 @@ def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> M
         for axis in axes[len(ranks) :]
         if longest[axis.column] >= _NEGLIGIBLE * lengths.max()
     ]
-    return Metric("learned", features, tuple(merged))
+    return Metric("learned", features, tuple(_levelled(axis, table) for axis in merged))
+
+
+def compact_scores(rows: Sample, training: Sample) -> Floats:
+    """Targets in few columns, whose squared errors are a share of training's variance."""
+    target = training.target
+    if target.width > _SCORES:
+        # Random signs keep the distances between so many classes' indicators, on average.
+        signs = training.random("signs").choice([-1.0, 1.0], (target.width + 1, _SCORES))
+        return signs[rows.y.astype(np.int64)] / _SCORES**0.5
+    scores = (rows.targets - training.mean)[:, target.free_columns] / training.spread
+    return scores / scores.shape[1] ** 0.5
+
+
+def _levelled(axis: Axis, table: Table) -> Axis:
+    """A time beyond training's counts as the last one. Otherwise the far future would be
+    predicted from the last few rows alone, whatever their hour or their store."""
+    if table.columns[axis.column].type != "datetime" or not len(axis.knots):
+        return axis
+    return replace(axis, knots=np.vstack([axis.knots[:-1], axis.knots[-1] * [1, 1, 0]]))
 
 
 def _stretched(axis: Axis, length: float) -> Axis:
@@ -86,7 +110,7 @@ def _rank_axis(axis: Axis, values: Floats) -> Axis:
     return Axis(axis.column, NUMBER, axis.fill, knots=knots)
 
 
-def _finest_detail(values: Floats, sample: Sample) -> float:
+def _finest_detail(values: Floats, scores: Floats) -> float:
     """A length to start from if the target oscillates along this number, and 0 otherwise.
 
     From afar, oscillations average out and give descent no slope to follow.
@@ -95,15 +119,15 @@ def _finest_detail(values: Floats, sample: Sample) -> float:
     if n_rows < 64:
         return 0.0
     order = np.argsort(values, kind="stable")
-    ordered, scores = values[order], (sample.targets - sample.mean)[order] / sample.spread
-    running = np.vstack([np.zeros(sample.target.width), scores.cumsum(axis=0)])
+    ordered, scores = values[order], scores[order]
+    running = np.vstack([np.zeros(scores.shape[1]), scores.cumsum(axis=0)])
 
     def explained(n_bins: int) -> float:
         """The share of the variance that quantile bins explain, less a price for each bin."""
         cuts = ordered.searchsorted(ordered[np.arange(n_bins) * n_rows // n_bins])
         cuts = np.unique([*cuts, n_rows])
         between = (np.diff(running[cuts], axis=0) ** 2).sum(axis=1) / np.diff(cuts)
-        return float((between.sum() / sample.target.width - 3 * len(cuts)) / n_rows)
+        return float((between.sum() - 3 * len(cuts)) / n_rows)
 
     shares = {2**power: explained(2**power) for power in range(2, 10) if 6 * 2**power <= n_rows}
     best = max(shares.values())
@@ -126,9 +150,7 @@ class _Loss:
     def __init__(self, sample: Sample, metric: Metric) -> None:
         self.points, self.caps = metric.queries(sample.table).points, metric.caps
         self.row_tags, self.query_tags = sight_tags(sample)
-        scores = (sample.targets - sample.mean) / sample.spread / sample.target.width**0.5
-        if sample.target.is_binary:
-            scores = scores[:, 1:] * 2**0.5
+        scores = compact_scores(sample, sample)
         weights = (sample.row_weights / sample.row_weights.mean())[:, None]
         self.summands = np.hstack([weights, scores * weights])
         self.truth = np.hstack([weights, scores])
@@ -154,17 +176,27 @@ class _Loss:
         return totals[:-1], float(totals[-1])
 
 
+def _ties(table: Table, metric: Metric) -> Ints:
+    """Equal for the coordinates of one vector, which keep one length between them."""
+    ties, firsts = np.arange(len(metric.caps)), dict[int | None, int]()
+    for a, axis in enumerate(metric.axes, len(ties) - len(metric.axes)):
+        if table.columns[axis.column].is_coordinate:
+            ties[a] = firsts.setdefault(table.columns[axis.column].source, a)
+    return ties
+
+
 def _descend(sample: Sample, metric: Metric, start: Floats, effort: float) -> tuple[Floats, float]:
     """The lengths and their loss, by Adam on their logs. More steps would overfit a small table."""
     loss, random, n_rows = _Loss(sample, metric), sample.random("scales"), len(sample)
     n_references = min(n_rows, int(_REFERENCES * effort * max(1, n_rows / 25_000)))
     n_queries, n_steps = min(n_rows, int(_QUERIES * effort)), int(_STEPS * effort**0.5)
-    logs = np.log(start)
+    logs, ties = np.log(start), _ties(sample.table, metric)
     momentum, energy, losses, path = np.zeros_like(logs), np.zeros_like(logs), [], []
     for step in range(1, n_steps + 1):
         queries = random.choice(n_rows, n_queries, replace=False)
         references = random.choice(n_rows, n_references, replace=False, shuffle=False)
         gradient, value = loss.gradient(np.exp(logs), queries, references)
+        gradient = np.bincount(ties, gradient)[ties]
         losses.append(value)
         gradient += _PENALTY * np.mean(losses[-20:]) / min(n_rows, _REFERENCES) * np.exp(logs)
         momentum += (gradient - momentum) * 0.1

@@ -11,7 +11,7 @@ from voisin.compiled.kdtree import Queries, tie_margin
 from voisin.compiled.lanes import LANES, aligned
 from voisin.compiled.lines import line_corrections
 from voisin.compiled.nearest import Found
-from voisin.compiled.profiles import GAUSSIAN, Window
+from voisin.compiled.profiles import GAUSSIAN, LAPLACE, Window
 from voisin.compiled.smoothing import RIGHT, TILE, Summands, kernel_sums
 from voisin.compiled.weights import Listed, Tilts, list_weights
 from voisin.local.index import Index, take_queries
@@ -22,7 +22,7 @@ from voisin.support.threads import each_slice, slices
 
 Result = TypeVar("Result")
 
-# The Gaussian skips rows that together weigh less than exp(−this) of the nearest one.
+# A kernel with no rim skips rows that together weigh less than exp(−this) of the nearest one.
 EXACT = 37.0  # below float64's rounding
 ROUGH = 12.0  # enough to compare bandwidths
 _SUM_CELLS = 1 << 20  # sums that one thread holds at a time
@@ -85,7 +85,7 @@ class Smoother:
 
     @lazy
     def _reach(self) -> float:
-        """The squared distance beyond the nearest row, in bandwidths, that the Gaussian covers."""
+        """How far the exponent of a kernel with no rim is followed, beyond the nearest row's."""
         masses = self.point_sums[:, 0]
         # A row too light to move a mean can still tilt a line that has a small ridge.
         precision = self.precision * (1.7 if len(self.slopes.axes) else 1.0)
@@ -120,8 +120,11 @@ class Smoother:
         slack = located.queries.slack
         nearest = np.sqrt(located.nearest)
         tied = (nearest + _tie_margin(nearest, slack)) ** 2
-        if self.profile == GAUSSIAN:
-            limits = tied[:, None] + self._reach * bandwidths**2
+        if self.profile in (GAUSSIAN, LAPLACE):
+            if self.profile == GAUSSIAN:
+                limits = tied[:, None] + self._reach * bandwidths**2
+            else:
+                limits = (np.sqrt(tied)[:, None] + self._reach * bandwidths) ** 2
             limits[np.isinf(tied)] = -1.0  # no row is in sight
         else:
             # A row on the rim, to within rounding, is outside.

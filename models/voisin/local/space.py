@@ -49,6 +49,11 @@ class Space:
         return self.sample.sums(self.index.point_of_row, self.index.n_points)
 
     def left_out(self, limit: int = SCORED_ROWS) -> LeftOut:
+        """The rows to tune on: the watched ones, if there are any, and else the sample's own."""
+        if (watched := self.sample.watched) is not None:
+            watched = watched.take(watched.some_rows(limit))
+            twins, truth = np.zeros((len(watched), 2 + watched.target.width)), self._truth(watched)
+            return LeftOut(self.index, self.sums, self.metric.queries(watched.table), twins, truth)
         sample, rows = self.sample, self.sample.some_rows(limit)
         queries = self.metric.queries(sample.table.take(rows))
         twins = np.zeros((len(rows), 2 + sample.target.width))
@@ -66,11 +71,13 @@ class Space:
             row_tags, tags = sight_tags(sample, _COARSE_TAGS if coarse else None)
             index = Index(self.metric.queries(sample.table).points, self.metric.caps, row_tags)
             sums, tags = sample.sums(index.point_of_row, index.n_points), tags[rows]
-        weights = sample.row_weights[rows]
-        share = weights / weights.sum() * sample.target.loss_factor
-        truth = np.column_stack([share, sample.targets[rows] - sample.origin])
+        truth = self._truth(sample.take(rows))
         left_out = LeftOut(index, sums, queries._replace(tags=tags), twins, truth)
         return left_out.take(np.argsort(index.point_of_row[rows], kind="stable"))
+
+    def _truth(self, scored: Sample) -> Floats:
+        shares = scored.row_weights / scored.row_weights.sum() * scored.target.loss_factor
+        return np.column_stack([shares, scored.targets - self.sample.origin])
 
 
 def sight_tags(sample: Sample, most: int | None = None) -> tuple[Floats, Floats]:

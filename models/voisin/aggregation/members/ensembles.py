@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 from sklearn import ensemble
 
-from voisin.aggregation.members.learned import DesignLearner, Link, Scorer, for_task
+from voisin.aggregation.members.learned import DesignLearner, Link, Problem, Scorer, for_task
 from voisin.columns.design import as_float32
 from voisin.data.sample import Sample
 from voisin.local.trees import Trees
@@ -50,9 +50,8 @@ class RandomForest(Ensemble):
     link: ClassVar[Link] = "identity"
     estimators: ClassVar = (ensemble.RandomForestRegressor, ensemble.RandomForestClassifier)
 
-    def fit_scorer(
-        self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
-    ) -> Scorer:
+    def fit_scorer(self, problem: Problem) -> Scorer:
+        (matrix, y, weights), sample = problem.rows, problem.sample
         forest = for_task(sample, *self.estimators)(**self._parameters(sample))
         forest.fit(as_float32(matrix), y, weights)
         values = np.concatenate([tree.tree_.value[:, 0] for tree in forest.estimators_])
@@ -87,14 +86,19 @@ class GradientBoosting(Ensemble):
 
     link: ClassVar[Link] = "logistic"
 
-    def fit_scorer(
-        self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
-    ) -> Scorer:
+    def fit_scorer(self, problem: Problem) -> Scorer:
+        (matrix, y, weights), sample = problem.rows, problem.sample
         kinds = ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier
         booster = for_task(sample, *kinds)(early_stopping=False, **self._parameters(sample))
-        booster.fit(as_float32(matrix), y, weights)
+        if (watched := problem.watched) is None:
+            booster.fit(as_float32(matrix), y, weights)
+        else:
+            booster.set_params(early_stopping=True, n_iter_no_change=int(2 / self.learning_rate))
+            others = {"X_val": as_float32(watched.matrix), "y_val": watched.y}
+            booster.fit(as_float32(matrix), y, weights, sample_weight_val=watched.weights, **others)
+        n_rounds = max(booster.validation_score_.argmax(), 1) if watched else booster.n_iter_
         # scikit-learn has no public view of these trees. A test holds ours to its predictions.
-        nodes = [tree.nodes for by_class in booster._predictors for tree in by_class]
+        nodes = [tree.nodes for by_class in booster._predictors[:n_rounds] for tree in by_class]
         trees = Trees.join(list(map(_boosted_tree, nodes)), matrix.shape[1])
         values = np.concatenate([tree["value"] for tree in nodes])[:, None]
         return TreeSum(trees, values, booster._baseline_prediction.ravel())

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -11,6 +11,7 @@ from voisin.aggregation.members.given import ConstantValue
 from voisin.aggregation.members.member import Member
 from voisin.columns.derivation import DerivingLearner
 from voisin.columns.design import Design, fit_design
+from voisin.columns.maker import leading
 from voisin.data.predictor import Estimate, Features, Predictor
 from voisin.data.sample import Sample
 from voisin.data.table import Table
@@ -30,35 +31,67 @@ class Scorer(ABC):
     def seconds_per_row(self) -> float: ...
 
 
+class Rows(NamedTuple):
+    matrix: Floats
+    y: Array
+    """The standardised target, or class numbers from 0 with none skipped."""
+    weights: Floats | None
+
+
+class Problem(NamedTuple):
+    rows: Rows
+    watched: Rows | None
+    sample: Sample
+    design: Design
+
+
 class DesignLearner(Member, DerivingLearner):
-    """A learner of dense numbers. A regression's target reaches it standardised."""
+    """A learner of dense numbers."""
 
     most_indicators: ClassVar[int]
     means_from: ClassVar[int]
+    most_coordinates: ClassVar[int] = 16
+    """Of a vector, once it is turned to its principal axes."""
     link: ClassVar[Link]
     """How its scores give class probabilities."""
 
     @abstractmethod
-    def fit_scorer(
-        self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
-    ) -> Scorer:
-        """`y` is the standardised target, or class numbers from 0 with none skipped."""
+    def fit_scorer(self, problem: Problem) -> Scorer: ...
 
     def fit_as_given(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
         if sample.y.min() == sample.y.max():
             return ConstantValue(sample.mean)
+        features = leading(sample.table, features, self.most_coordinates)
         settings = (features, self.most_indicators, self.means_from)
         shared, sample = sample.shared, sample.one_of_each()
         design, matrix = shared(("design", *settings), lambda: fit_design(sample, *settings))
-        weights = None if sample.weights is None else sample.weights / sample.weights.mean()
-        if sample.target.classes is None:
-            scorer = self.fit_scorer(
-                matrix, (sample.y - sample.mean) / sample.spread, weights, sample
+        seen, watched = np.unique(sample.y) if sample.target.classes else None, sample.watched
+
+        def rows_of(rows: Sample, matrix: Floats) -> Rows:
+            weights = None if rows.weights is None else rows.weights / rows.weights.mean()
+            y = (
+                (rows.y - sample.mean) / sample.spread
+                if seen is None
+                else seen.searchsorted(rows.y)
             )
+            return Rows(matrix, y, weights)
+
+        if watched is not None and seen is not None:
+            watched = watched.take(np.flatnonzero(np.isin(watched.y, seen)))
+        others = watched and self.stops_early and rows_of(watched, _matrix(design, watched.table))
+        scorer = self.fit_scorer(Problem(rows_of(sample, matrix), others or None, sample, design))
+        if seen is None:
             return Regression(design, scorer, float(sample.mean[0]), sample.spread)
-        seen, y = np.unique(sample.y, return_inverse=True)
-        scorer = self.fit_scorer(matrix, y, weights, sample)
         return Classification(design, scorer, self.link, seen.astype(np.int64), sample.target.width)
+
+
+def _matrix(design: Design, table: Table) -> Floats:
+    """Far from the data, a clipped input keeps every product finite."""
+    return design.matrix(table).clip(-1e30, 1e30)
+
+
+def scorer_of(predictor: Predictor) -> Scorer | None:
+    return predictor.scorer if isinstance(predictor, _Scored) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +101,7 @@ class _Scored(Predictor):
 
     def _scores(self, table: Table) -> Floats:
         def score(rows: slice) -> Floats:
-            # Far from the data, a clipped input keeps every product finite.
-            return self.scorer.scores(self.design.matrix(table.take(rows)).clip(-1e30, 1e30))
+            return self.scorer.scores(_matrix(self.design, table.take(rows)))
 
         return np.concatenate(each_slice(score, len(table), 2048))
 

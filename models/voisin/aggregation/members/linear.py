@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
-from voisin.aggregation.members.learned import DesignLearner, Link, Scorer
+from voisin.aggregation.members.learned import DesignLearner, Link, Problem, Scorer
 from voisin.data.predictor import Features, Predictor
 from voisin.data.sample import Sample
 from voisin.support.arrays import Array, Floats, Ints
@@ -33,6 +33,7 @@ class Linear(DesignLearner):
 
     most_indicators: ClassVar[int] = 64
     means_from: ClassVar[int] = 65
+    most_coordinates: ClassVar[int] = 64
     link: ClassVar[Link] = "logistic"
 
     def fit_as_given(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
@@ -43,9 +44,8 @@ class Linear(DesignLearner):
     def _splines(self, matrix: Floats) -> "Splines":
         return Splines(np.zeros(0, np.int64), np.zeros((2, 0)), None)
 
-    def fit_scorer(
-        self, matrix: Floats, y: Array, weights: Floats | None, sample: Sample
-    ) -> Scorer:
+    def fit_scorer(self, problem: Problem) -> Scorer:
+        (matrix, y, weights), sample = problem.rows, problem.sample
         splines = self._splines(matrix)
         if len(splines.columns):
             rows = sample.some_rows(max(20_000, _SPLINE_CELLS // len(splines.columns)))

@@ -67,6 +67,12 @@ class Member(Settings):
     """By default the model's features, less the columns that are members themselves."""
 
     uses_features: ClassVar[bool] = True
+    stops_early: ClassVar[bool] = False
+    """Whether it learns until it gains no more on its fold's test rows."""
+
+    def settled(self, stopped: Predictor) -> "Member":
+        """For one that stops early: the same, to run as long as that fit did."""
+        return self
 
     def learns(self, sample: Sample) -> bool:
         """Whether it could remember a row of the sample, and so must be cross-fitted."""

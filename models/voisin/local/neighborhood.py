@@ -1,0 +1,62 @@
+"""What k-NN and the kernels share: the choice of the space in which rows are near."""
+
+from abc import abstractmethod
+from typing import ClassVar, Literal
+
+from voisin.columns.metric import Scaling
+from voisin.data import splits
+from voisin.data.predictor import Features
+from voisin.data.sample import Sample
+from voisin.local.base import LocalLearner, LocalPredictor
+from voisin.local.embedding import learn_embedding
+from voisin.local.space import Space
+from voisin.support.progress import SILENT, Progress
+
+# Below, an embedding overfits. Above, searching its 32 coordinates takes too long.
+_FEWEST_EMBEDDED_ROWS, _MOST_EMBEDDED_ROWS = 1000, 200_000
+
+
+class NeighborhoodLearner(LocalLearner):
+    scaling: Scaling | Literal["auto"] = "auto"  # type: ignore[assignment]
+    """What each numeric feature is divided by: 1 (`none`), its standard deviation (`standard`),
+    or a scale learned from the training rows (`learned`). With `embedding`, distances are taken
+    after a learned map of the whole row. `auto` is `none` when a bandwidth is given, or when the
+    only feature is a plain number, and otherwise the better of `learned` and `embedding`."""
+
+    tries_embedding: ClassVar[bool] = True
+
+    @abstractmethod
+    def fit_in(self, space: Space, progress: Progress) -> LocalPredictor: ...
+
+    def fit_as_given(
+        self, sample: Sample, features: Features, progress: Progress
+    ) -> LocalPredictor:
+        scaling = self._scaling(sample, features)
+        if scaling == "embedding":
+            return self._embedded(splits.watching(sample), features, progress).over(sample)
+        sample = sample.changed(watched=None) if sample.watched else sample
+        trying, tuning = progress.split([1, 1])
+        space = self._space(sample, features)
+        if scaling == "learned" and self._may_embed(sample):
+            # The map has learned from its rows, so only others can tell how good it is.
+            part = splits.watching(sample)
+            embedded = self._embedded(part, features, SILENT)
+            if _risk(embedded, part) < _risk(self.fit_in(Space(space.metric, part), SILENT), part):
+                progress.finish()
+                return embedded.over(sample)
+        trying.finish()
+        return self.fit_in(space, tuning)
+
+    def _may_embed(self, sample: Sample) -> bool:
+        is_sized = _FEWEST_EMBEDDED_ROWS <= len(sample.one_of_each()) <= _MOST_EMBEDDED_ROWS
+        return self.scaling == "auto" and self.tries_embedding and is_sized
+
+    def _embedded(self, part: Sample, features: Features, progress: Progress) -> LocalPredictor:
+        return self.fit_in(Space(learn_embedding(part, features), part), progress)
+
+
+def _risk(predictor: LocalPredictor, part: Sample) -> float:
+    if (watched := part.watched) is None:
+        return 0.0
+    losses = part.target.losses(predictor.estimate(watched.table).values, watched.y)
+    return float(watched.row_weights @ losses)
