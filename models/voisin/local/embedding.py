@@ -24,7 +24,7 @@ from voisin.support.tags import stored
 from voisin.support.threads import each_slice, slices
 
 INDICATORS, MEANS_FROM = 32, 33
-_COORDINATES = 32
+_COORDINATES, _START, _LINE, _PEN = 32, 0.1, 3.0, 30.0
 _QUERIES, _REFERENCES, _WATCHED = 256, 2000, 1500
 _INPUT_CELLS = 40_000_000
 _CACHED_QUERIES = 64  # whose distances stay in the processor's cache
@@ -76,7 +76,10 @@ def learn_embedding(sample: Sample, features: Features) -> Embedding:
     if watched is not None:
         watched = watched.take(watched.some_rows(_WATCHED))
         loss = steps.watching(waves.inputs(design.matrix(watched.table), np.float32), watched)
-    start = random.normal(size=(waves.width, _COORDINATES)) * (0.1 / waves.width) ** 0.5
+    start = random.normal(size=(waves.width, _COORDINATES)) * (_START / waves.width) ** 0.5
+    start[len(waves.heights) :] = 0.0
+    line = steps.line()
+    start[:, : line.shape[1]] = line * _LINE
     schedule = _SCHEDULE if watched else _SCHEDULE._replace(most_steps=20)
     (found,), _ = descend([start], steps.fill_gradient, loss, schedule)
     return Embedding(
@@ -90,6 +93,13 @@ class _Steps:
         self.weights = (sample.row_weights / sample.row_weights.mean()).astype(np.float32)
         self.scores = compact_scores(sample, sample).astype(np.float32)
         self.summands = np.column_stack([self.weights, self.scores * self.weights[:, None]])
+
+    def line(self) -> Floats:
+        """The coefficients of a ridge regression. Descent would be slow to find many weak ones."""
+        rows = self.sample.some_rows()
+        inputs = self.inputs[rows] - self.inputs[rows].mean(axis=0)
+        gram = (inputs.T @ inputs).astype(float) + _PEN * np.eye(inputs.shape[1])
+        return np.linalg.solve(gram, inputs.T @ self.scores[rows])
 
     def fill_gradient(self, arrays: Sequence[Array], gradients: Sequence[Array]) -> None:
         n_queries = min(_QUERIES, len(self.inputs) // 4)

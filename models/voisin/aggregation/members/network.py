@@ -20,7 +20,8 @@ from voisin.support.tags import stored
 
 _UNITS = (128, 128)
 _BATCH, _WATCHED = 128, 3000
-_RATE, _DECAY, _MEMORY = 3e-3, 0.1, 0.25
+_PATIENCE, _GATE = 4, 0.04
+_RATE, _DECAY, _MEMORY = 3e-3, 0.7, 0.25
 
 
 @stored("member.network")
@@ -60,8 +61,9 @@ class Network(DesignLearner):
 
         watch = watched and partial(loss, waves.inputs(watched.matrix[:_WATCHED], np.float32))
         check_every = int(np.clip(len(y) // _BATCH, 10, 200))
-        schedule = Schedule(_RATE, _DECAY, self.n_steps, check_every, 4, _MEMORY)
+        schedule = Schedule(_RATE, _DECAY, self.n_steps, check_every, _PATIENCE, _MEMORY, _GATE)
         start = _first_layers([waves.width, *_UNITS, max(n_classes, 1)], random)
+        start[0][len(waves.heights) :] = 0.0
         arrays, n_steps = descend(start, fill_gradients, watch, schedule)
         return Layers(waves, tuple(arrays), n_steps)
 
