@@ -113,7 +113,7 @@ def loop(turns, source="x", result="out", step=None):
     before, after = f"before_{result}", f"after_{result}"
     nodes = [
         helper.make_node("Identity", [go_on.name], [f"still_{result}"]),
-        step(before, after) if step else helper.make_node("Add", [before, before], [after]),
+        *(step(before, after) if step else [helper.make_node("Add", [before, before], [after])]),
     ]
     outputs = [value(f"still_{result}", (), TensorProto.BOOL), value(after)]
     body = helper.make_graph(nodes, result, [count, go_on, value(before)], outputs)

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from service.harness import LINE, NEAREST
+from service.harness import LINE, NEAREST, answer
 
 NAUGHTY = "<script>alert(1)</script>"
 FORMULA = "$\\nope{$\x01"
@@ -32,13 +32,16 @@ class Page(HTMLParser):
 
 def test_a_regression_report_shows_the_models_own_figures(api, mass_model):
     page, risk = Page(api, mass_model), mass_model["risk"]
-    assert f"off by {risk['held_out']['rmse']:.4g} (RMSE)" in page.text
+    rmse, error = risk["held_out"]["rmse"], risk["held_out"]["squared_se"]
+    assert f"off by {rmse:.4g} ± {error / 2 / rmse:.2g} (RMSE)" in page.text
     assert f"the mean is off by {risk['baseline']['rmse']:.4g}" in page.text
     assert f"n_neighbors = {mass_model['fitted']['n_neighbors']}" in page.text
-    for part in ("Predicted against observed", "flipper_length_mm", "averaged in effect"):
-        assert part in page.text
+    importance = answer(api.get(f"/v1/models/{mass_model['id']}/diagnostics"))["importance"]
+    listed = page.text.partition("What it relies on")[2]
+    places = [listed.index(f" {each['column']} ") for each in importance]
+    assert places == sorted(places)
+    assert f" {(rmse**2 + importance[0]['increase']) ** 0.5 - rmse:.0f} ± " in listed
     assert "Fitted curve" not in page.text
-    assert page.tags.count("svg") == 4
 
 
 def test_a_classification_report_shows_the_confusion_matrix(api, species_model):
@@ -70,7 +73,9 @@ def test_five_thousand_members_make_a_short_page(api):
     model = api.fit({"x": X.tolist(), "y": np.sin(X).tolist()}, method, **NO_VALIDATION)
     page = Page(api, model)
     heaviest = max(model["fitted"]["members"], key=lambda member: member["weight"])
-    assert f"{heaviest['name']} {heaviest['weight']:.3f}" in page.text
+    assert (
+        f"{heaviest['name']} {heaviest['weight']:.1%} {heaviest['squared'] ** 0.5:.4g}" in page.text
+    )
     assert "4,980 others" in page.text
     assert "was not validated" in page.text
     assert len(page.response.content) < 500_000

@@ -23,7 +23,7 @@ Data = ParamSpec("Data")
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a939e"
 NARROW, WIDE = 4.3, 9.2  # inches, which give text of 11 pixels on a phone and 14 on a desk
-LONGEST_LABEL = 28
+LONGEST_LABEL, LONGEST_TITLE = 28, 36
 STYLE: dict[Any, Any] = {
     # The browser draws the text, so that it has every script's letters and can be searched.
     "svg.fonttype": "none",
@@ -93,7 +93,7 @@ def dots(axes: Axes, x: ArrayLike, y: ArrayLike, color: str = BLUE) -> None:
 
 
 def label(value: object) -> str:
-    return labels([value], 40)[0]
+    return labels([value], LONGEST_TITLE)[0]
 
 
 def labels(values: Sequence[object], longest: int = LONGEST_LABEL) -> list[str]:
@@ -118,10 +118,13 @@ def _cut(text: str, longest: int) -> str:
 def plain_ticks(axis: Axis, most: int = 5) -> None:
     """Whole figures, with no offset or power of ten set apart in a corner."""
     low, high = axis.get_view_interval()
-    is_long = max(abs(low), abs(high)) >= 1e5 and axis is axis.axes.xaxis
-    axis.set_major_locator(MaxNLocator(most - 2 * is_long, steps=[1, 2, 2.5, 5, 10]))
+    size = max(abs(low), abs(high))
+    is_long = size >= 1e4 and axis is axis.axes.xaxis
+    axis.set_major_locator(MaxNLocator(most - is_long, steps=[1, 2, 2.5, 5, 10]))
     is_years = min(low, high) > 1500 and max(low, high) < 2200
-    axis.set_major_formatter(lambda value, _: format(value + 0.0, ".9g" if is_years else ",.9g"))
+    unit, suffix = (1e6, "M") if 2e6 <= size < 1e12 else (1, "")
+    form = ".9g" if is_years else ",.9g"
+    axis.set_major_formatter(lambda value, _: f"{value / unit:{form}}{suffix}" if value else "0")
 
 
 def plain_log_ticks(axis: Axis, low: float, high: float) -> None:

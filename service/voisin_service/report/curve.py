@@ -11,7 +11,17 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from voisin import Answer, Estimator, Refusal
-from voisin_service.report.canvas import BLUE, GREY, WIDE, dots, label, legend, plain_ticks, plot
+from voisin_service.report.canvas import (
+    BLUE,
+    GREY,
+    LONGEST_TITLE,
+    WIDE,
+    dots,
+    labels,
+    legend,
+    plain_ticks,
+    plot,
+)
 from voisin_service.report.plots import MOST_POINTS
 from voisin_service.report.scales import Scale
 
@@ -22,7 +32,6 @@ MOST_CLASSES = 6
 class Shape(NamedTuple):
     plot: Markup
     is_surface: bool
-    has_band: bool = False
 
 
 def whole_model(estimator: Estimator) -> Shape | None:
@@ -61,10 +70,11 @@ def _curve(
     axes: Axes, estimator: Estimator, scale: Scale, answer: Answer, x: pl.Series, y: NDArray[Any]
 ) -> None:
     along, rows, style = scale.places, scale.place(x), "D" if scale.is_discrete else "-"
+    x_name, y_name = labels([x.name, estimator.target_], LONGEST_TITLE)
     if answer.probabilities is None or answer.classes is None:
         dots(axes, rows, y, GREY)
         axes.plot(along, answer.predictions, style, color=BLUE, linewidth=2)
-        axes.set_ylabel(label(estimator.target_))
+        axes.set_ylabel(y_name)
         plain_ticks(axes.yaxis)
     else:
         drawn = _drawn_classes(estimator, answer.probabilities)
@@ -74,7 +84,7 @@ def _curve(
             axes.plot(own, np.full(len(own), -0.05 * rank), "|", color=line.get_color(), alpha=0.5)
         legend(axes, lines, [answer.classes[position] for position in drawn])
         axes.set(ylabel="probability", yticks=np.linspace(0, 1, 6))
-    scale.mark(axes, axes.xaxis)
+    scale.mark(axes, axes.xaxis, x_name)
 
 
 @plot(width=WIDE, height=4.6)
@@ -88,16 +98,17 @@ def _surface(
     y: NDArray[Any],
 ) -> None:
     """Each training row has the colour of its own target, so that a miss stands out."""
-    values, name, classes = answer.predictions, label(estimator.target_), answer.classes
+    values, classes = answer.predictions, answer.classes
+    x_name, y_name, name = labels([*rows.columns, estimator.target_], LONGEST_TITLE)
     colors: dict[str, Any] = {"cmap": "viridis"}
     if classes and answer.probabilities is not None:
         drawn = _drawn_classes(estimator, answer.probabilities)
         if len(classes) == 2:
             values, y = answer.probabilities[:, drawn[0]], y == classes[drawn[0]]
-            name = f"probability of {label(classes[drawn[0]])}"
+            name = f"probability of {labels(classes)[drawn[0]]}"
         else:
             shown = [classes[position] for position in drawn]
-            values, y = (_ranks(labels, shown) for labels in (values, y))
+            values, y = (_ranks(each, shown) for each in (values, y))
             shades = [*(f"C{rank}" for rank in range(len(shown))), GREY]
             colors = {"cmap": ListedColormap(shades), "vmin": -0.5, "vmax": len(shown) + 0.5}
             legend(axes, [Patch(color=shade) for shade in shades[:-1]], shown)
@@ -111,16 +122,16 @@ def _surface(
         **colors,
     )
     places = across.place(rows[:, 0]), up.place(rows[:, 1])
-    axes.scatter(*places, 14, image.to_rgba(y * 1.0), ec="white", linewidths=0.4, rasterized=True)
+    axes.scatter(*places, 20, image.to_rgba(y * 1.0), ec="white", linewidths=0.4, rasterized=True)
     if "vmin" not in colors:
         plain_ticks(axes.figure.colorbar(image, location="top", label=name, aspect=40).long_axis)
     axes.grid(False)
-    across.mark(axes, axes.xaxis)
-    up.mark(axes, axes.yaxis)
+    across.mark(axes, axes.xaxis, x_name)
+    up.mark(axes, axes.yaxis, y_name)
 
 
-def _ranks(labels: NDArray[Any], shown: list[Any]) -> NDArray[Any]:
-    return np.array([shown.index(each) if each in shown else len(shown) for each in labels])
+def _ranks(found: NDArray[Any], shown: list[Any]) -> NDArray[Any]:
+    return np.array([shown.index(each) if each in shown else len(shown) for each in found])
 
 
 def _ends(scale: Scale) -> tuple[float, float]:

@@ -19,7 +19,12 @@ class Figure(NamedTuple):
 
 
 def figure(value: float, error: float | None, show: Callable[[float], str] = number) -> Figure:
-    return Figure(show(value), show(float(f"{error:.2g}")) if error else None)
+    """The error has two digits, and a value that is smaller than it has no more decimals."""
+    if not error or error < 1e-9 * abs(value):
+        return Figure(show(value))
+    decimals = 1 - math.floor(math.log10(error))
+    value = round(value, decimals) + 0.0 if abs(value) < error else value
+    return Figure(show(value), show(round(error, decimals)))
 
 
 class Unit(NamedTuple):

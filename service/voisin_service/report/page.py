@@ -1,11 +1,12 @@
 """Gathers a model's figures and plots, and fills the page with them."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from voisin import Estimator, Label, Risk
-from voisin_service.figures import chosen_settings
+from voisin_service.figures import chosen_settings, number
 from voisin_service.report import plots, templates, theory, wording
 from voisin_service.report.curve import whole_model
 from voisin_service.report.measures import Measures, Unit, figure
@@ -88,10 +89,17 @@ def _columns(estimator: Estimator, risk: Risk | None, unit: Unit) -> list[dict[s
     if risk is None or not importance:
         return list(columns.values())
     rises = [unit.value(risk.squared + i.increase) - unit.value(risk.squared) for i in importance]
+    # To the digits of the risk itself, so that a column of no use shows 0 and no exponent.
+    decimals = 2 - math.floor(math.log10(max(unit.value(risk.squared), *rises) or 1))
+    show = f"{{:,.{max(decimals, 0)}f}}".format if -12 < decimals < 9 else number
     return [
         columns[each.column]
         | {
-            "rise": figure(rise, unit.error(risk.squared + each.increase, each.increase_se)),
+            "rise": figure(
+                round(rise, decimals) + 0.0,
+                unit.error(risk.squared + each.increase, each.increase_se),
+                show,
+            ),
             "share": rise / rises[0] if rises[0] > 0 else 0.0,
         }
         for each, rise in zip(importance, rises, strict=True)

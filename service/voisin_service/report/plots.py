@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 from sklearn.metrics import precision_recall_curve
 
@@ -16,7 +15,7 @@ Bools = NDArray[np.bool_]
 
 MOST_POINTS = 1500
 MOST_BINS = 10
-ROWS_PER_BIN = 20
+DOUBT_PER_BIN = 4  # as 16 rows of probability ½ have
 
 
 def thinned(n_points: int) -> NDArray[np.int64]:
@@ -29,7 +28,7 @@ def _name_axes(axes: Axes, x: str, y: str, are_shares: bool = False) -> None:
     for axis in (axes.xaxis, axes.yaxis):
         plain_ticks(axis)
         if are_shares:
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6) + 0.0:g}%")
 
 
 @plot()
@@ -51,9 +50,10 @@ def errors(axes: Axes, observed: Floats, predicted: Floats) -> None:
 
 @plot()
 def calibration(axes: Axes, probabilities: Floats, happened: Bools, weights: Floats) -> None:
-    """Bins of about equal counts, so that a rare class does not fall into one."""
-    n_bins = int(np.clip(len(happened) // ROWS_PER_BIN, 2, MOST_BINS))
-    edges = np.quantile(probabilities, np.linspace(0, 1, n_bins + 1)[1:-1])
+    """Bins share the doubtful rows evenly. Equal widths or counts put a rare class in one."""
+    doubts = probabilities * (1 - probabilities) + 1e-3
+    shares = np.linspace(0, 1, int(np.clip(doubts.sum() / DOUBT_PER_BIN, 3, MOST_BINS)) + 1)[1:-1]
+    edges = np.quantile(probabilities, shares, weights=doubts, method="inverted_cdf")
     bins = np.unique(edges.searchsorted(probabilities), return_inverse=True)[1]
     masses = np.bincount(bins, weights)
     stated, seen = (np.bincount(bins, weights * v) / masses for v in (probabilities, happened))

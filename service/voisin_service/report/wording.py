@@ -31,7 +31,7 @@ def rows(risk: RiskReport, measures: Measures) -> Iterator[Row]:
         answer = "the mean" if measures.unit.is_root else "the commonest class"
         yield Row("A constant", f"always {answer}", risk.baseline)
     if risk.empirical:
-        yield Row("This model", "on its training rows, which flatter it", risk.empirical)
+        yield Row("This model", "on its training rows, which can flatter it", risk.empirical)
 
 
 def verdict(estimator: Estimator, risk: RiskReport, measures: Measures) -> str:
@@ -47,12 +47,12 @@ def verdict(estimator: Estimator, risk: RiskReport, measures: Measures) -> str:
             "This model was not validated, so nothing here says how well it predicts new rows. "
             "Its error on its own training rows is too low a guess."
         )
-    own, plain = measures.of(model), measures.of(constant)
+    own, plain, opening = measures.of(model), measures.of(constant), ""
     if measures.is_rare and own["AUC"] and plain["Average precision"]:
-        positive = f"“{estimator.description_.positive_class}”"
+        opening = f"“{estimator.description_.positive_class}” is rare, so ranking counts most. "
         result = (
-            f"ranks a {positive} row above another with a chance of {own['AUC']} (AUC), where "
-            f"guessing gives 0.5. Its average precision in finding the rare {positive} is "
+            f"has an AUC of {own['AUC']}, where a guess has 0.5 and a perfect ranking 1. Its "
+            "average precision, the share of its alerts that are right, is "
             f"{own['Average precision']}, against {plain['Average precision'].value} for a guess"
         )
     elif wrong := plain.get("Wrong"):
@@ -66,7 +66,9 @@ def verdict(estimator: Estimator, risk: RiskReport, measures: Measures) -> str:
             f"{measures.lead(constant)[1].value}"
         )
     others = "".join(_scenarios(risk, measures))
-    return f"On {counted(model.n, 'row')} that it had not seen, the model {result}.{others}"
+    return (
+        f"{opening}On {counted(model.n, 'row')} that it had not seen, the model {result}.{others}"
+    )
 
 
 def _scenarios(risk: RiskReport, measures: Measures) -> Iterator[str]:
