@@ -16,6 +16,7 @@ import pytest
 import voisin
 from service.cluster import HOST
 from service.harness import LINE, Server, answer, plain_environment, until
+from service.sandbox import READ_ONLY, needs_sandbox
 from voisin.compiled import cache
 from voisin_service import settings as settings_module
 from voisin_service.cli.server import DEFAULT_PORT
@@ -26,15 +27,6 @@ from voisin_service.storage.migrations import migrate
 from voisin_service.workers import sweeper
 
 GIB = 2**30
-READ_ONLY = ["bwrap", "--ro-bind", "/", "/", "--unshare-user", "--uid", "54321", "--gid", "54321"]
-READ_ONLY += ["--dev", "/dev", "--proc", "/proc", "--die-with-parent"]
-
-
-def can_sandbox():
-    return shutil.which("bwrap") and subprocess.run([*READ_ONLY, "true"]).returncode == 0
-
-
-needs_sandbox = pytest.mark.skipif(not can_sandbox(), reason="needs bubblewrap, and namespaces")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from alembic.config import Config
 from sqlalchemy import NullPool, create_engine, insert, inspect, make_url, text
 
 from service.harness import LINE, Server, answer, until
+from service.sandbox import READ_ONLY, needs_sandbox
 from voisin_service.storage.migrations import VERSION_TABLE
 from voisin_service.storage.records import KeyRecord
 
@@ -56,7 +57,7 @@ def test_through_pgbouncer_in_a_schema_of_its_own(cluster, tmp_path):
     assert tables(url, "voisin") > {VERSION_TABLE, "models"}
     # The pooler's connections go on to other applications as they came.
     with connected(pooled) as connection:
-        assert connection.scalar(text("SELECT current_schema")) == "public"
+        assert connection.scalar(text("SHOW search_path")) == '"$user", public'
         assert connection.scalar(text("SHOW lock_timeout")) == "0"
 
 
@@ -84,6 +85,20 @@ def test_a_released_database_migrates_and_gives_up_alembics_table(cluster, tmp_p
     with connected(url) as connection:
         connection.exec_driver_sql(ANOTHER_APPLICATION)
     assert server.command("keys", "list").stdout.startswith("key_released")
+
+
+@needs_sandbox
+def test_an_api_process_needs_no_disk_and_no_home(cluster, tmp_path):
+    places = {"database_url": cluster.create_database("bare"), "storage_url": "s3://voisin/bare"}
+    server = Server(tmp_path, **cluster.settings | places | {"dask_address": ""})
+    server.launcher[:0] = READ_ONLY
+    del server.environment["HOME"]
+    with server:
+        api, dataset = server.api, server.api.upload(LINE)
+        model = api.fit(dataset)
+        answer(api.request_batch(model, dataset, wait=120), 201)
+        assert "<svg" in api.get(model["report"]).text
+    assert not server.data_dir.exists()
 
 
 def test_a_fit_on_dask_is_not_held_to_one_thread(cluster):
