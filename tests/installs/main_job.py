@@ -63,7 +63,7 @@ def check_docs_page(http):
     assert {http.get(asset).status_code for asset in assets} == {200}
 
 
-def main(voisin):
+def main(voisin, kserve_python):
     with tempfile.TemporaryDirectory() as folder, serving(voisin, Path(folder)) as url:
         with Client(
             url, raise_on_unexpected_status=True, httpx_args={"trust_env": False}
@@ -72,7 +72,9 @@ def main(voisin):
             check_docs_page(client.get_httpx_client())
         command = [voisin, "predict", "knn", PENGUINS, "--url", url]
         assert len(subprocess.check_output(command, env=ENVIRONMENT).splitlines()) == 1 + 344
+        script = Path(__file__).with_name("kserve_client.py")
+        subprocess.run([kserve_python, script, url, "knn"], check=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
