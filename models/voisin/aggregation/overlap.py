@@ -17,6 +17,7 @@ from voisin.support.arrays import LARGEST, Bools, Floats, Ints, deviation
 from voisin.support.lazy import lazy
 
 _FAR = 1e6  # a gap that no rounding explains
+_UNLIKELY = 0.2  # the chance that a new row has a twin, below which one that has is taken as seen
 
 
 class Overlap:
@@ -26,7 +27,7 @@ class Overlap:
         self.sample, self.features = sample, features
         columns = [sample.table.columns[j] for j in features]
         self._columns = [column for column in columns if not column.is_optional] or columns
-        is_level = [column.type == "category" for column in self._columns]
+        is_level = [column.type in ("category", "vector") for column in self._columns]
         self._is_level = np.array([*is_level, bool(sample.target.classes)])
         self._pairs: WeakKeyDictionary[Sample, Ints] = WeakKeyDictionary()
 
@@ -93,13 +94,17 @@ class Overlap:
         places = ranks * ours[cells] // np.maximum(theirs[cells], 1)
         return _nth(own, cells, places.astype(np.int64), self.sample.y)
 
-    def holds(self, sample: Sample) -> Bools:
-        """Which of these rows are own ones, target included, and not just equal by chance."""
+    def holds(self, sample: Sample, each_alone: bool = False) -> Bools:
+        """Which of these rows are own ones, target included, and not just equal by chance.
+
+        With `each_alone`, a row's answer does not depend on the rows beside it.
+        """
         ids = self._rows.find(self._values(sample, with_target=True))
         is_whole = (self._rows.counts(ids) == self._rows.distinct.counts()).all()
-        if self.inputs_tell or is_whole or ids.max() < 0:
+        if self.inputs_tell or (is_whole and not each_alone) or ids.max() < 0:
             return ids >= 0
-        return beyond_chance(np.append(self._chances, 1.0)[ids])
+        chances = np.append(self._chances, 1.0)[ids]
+        return chances <= _UNLIKELY if each_alone else beyond_chance(chances)
 
     @lazy
     def _chances(self) -> Floats:
