@@ -27,6 +27,10 @@ from voisin.fitting.queries import RowWarning
 from voisin.fitting.recipe import Method, Recipe
 from voisin.reading import ColumnType, column_type, read_table
 from voisin.saving import dumps, load, loads, save
+from voisin.streams.answer import StreamAnswer, StreamWarning
+from voisin.streams.settings import StreamSettings
+from voisin.streams.stream import Stream
+from voisin.streams.summary import StreamSummary
 from voisin.support.errors import Refusal
 from voisin.support.settings import Label
 from voisin.warmup import warm_up
@@ -67,6 +71,11 @@ __all__ = [
     "RiskReport",
     "RowWarning",
     "SimplexSolution",
+    "Stream",
+    "StreamAnswer",
+    "StreamSettings",
+    "StreamSummary",
+    "StreamWarning",
     "Validation",
     "column_type",
     "dumps",

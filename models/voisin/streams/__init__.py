@@ -1,0 +1,1 @@
+"""Convex aggregates whose weights follow the observations."""

@@ -1,0 +1,270 @@
+"""From the table of a request to checked rows, in order of series, time and key."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from voisin.data.identifiers import is_identifier
+from voisin.reading import ColumnType, ReadAs, column_type, frames
+from voisin.reading.frames import Frame
+from voisin.reading.names import match_names
+from voisin.streams.dictionary import Dictionary, Source
+from voisin.streams.rows import KEY, Rows, input_name
+from voisin.streams.settings import (
+    LARGEST,
+    LATEST,
+    LONGEST_TEXT,
+    MICROSECONDS_A_DAY,
+    SMALLEST,
+    Layout,
+)
+from voisin.support.arrays import Bools, Floats, Ints
+from voisin.support.errors import CellError, Refusal, quote, quote_all
+from voisin.support.supervision import need
+
+_SUM_TOLERANCE = 0.02  # probabilities saved with two decimals do not add up to exactly 1
+_DTYPES: dict[ColumnType, pl.DataType] = {
+    "number": pl.Float64(),
+    "boolean": pl.Boolean(),
+    "category": pl.String(),
+    "datetime": pl.Datetime("us"),
+    "vector": pl.List(pl.Float64),
+}
+
+
+@dataclass
+class Sent:
+    layout: Layout
+    """The stream's, once it has these rows."""
+    rows: dict[str, Rows]
+    """By series, which is "" in a stream that has none. A row with no time has an infinite one."""
+    numbers: dict[str, Ints]
+    """Where each of them was in the request."""
+    ignored: list[str]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.numbers.values()))
+
+
+def take_in(
+    dictionary: Dictionary, layout: Layout, table: Any, storing: bool, read_as: ReadAs | None = None
+) -> Sent:
+    """Rows that are not to be stored need no time and no key."""
+    if isinstance(table, list) and all(isinstance(row, dict) for row in table):
+        names = dict.fromkeys(name for row in table for name in row)
+        table = {name: [row.get(name) for row in table] for name in names}
+    if (frame := frames.as_frame(table)) is None:
+        raise Refusal(
+            f"A stream takes a data frame, a mapping of columns or a list of records; got"
+            f" {type(table).__name__}."
+        )
+    return _Intake(dictionary, layout, frame, storing).read(read_as)
+
+
+class _Intake:
+    def __init__(self, dictionary: Dictionary, layout: Layout, frame: Frame, storing: bool) -> None:
+        self.dictionary, self.settings, self.layout = dictionary, dictionary.settings, layout
+        self.frame, self.storing = frame, storing
+        self.expected = dictionary.expected(layout)
+        self.given = match_names([*self.expected.types, self.settings.time], frame)
+        lengths = {len(frame[name]) if hasattr(frame[name], "__len__") else -1 for name in frame}
+        if len(lengths) != 1 or min(lengths) < 1:
+            raise Refusal("The table needs at least one row, and columns of one length.")
+        self.n_rows = lengths.pop()
+
+    def read(self, read_as: ReadAs | None) -> Sent:
+        dictionary, settings = self.dictionary, self.settings
+        times, shown = self._times()
+        found, ignored = self._others()
+        shown["found"] = found
+        if read_as and (read_as.date_order or read_as.decimal):
+            shown |= {"date_order": read_as.date_order, "decimal": read_as.decimal}
+        layout = self.layout.joined(Layout(**shown))
+        dictionary.check_size(layout)
+        # The order of the members decides the last digits, so it must not be that of their arrival.
+        members = tuple(sorted(dictionary.names(layout)))
+        need("sent", 32 * self.n_rows * (len(members) + 6) * dictionary.target.width)
+        truths, forecasts = self._truths(), self._forecasts(members, dictionary.sources(layout))
+        series = self._texts(settings.series, is_needed=True)
+        keys = self._texts(settings.key, is_needed=self.storing)
+        cells = self._cells(keys)
+        truths[np.isinf(times) | (keys is not None and keys.is_null().to_numpy())] = np.nan
+        is_model = np.array([name in dictionary.models for name in members], bool)
+        sent = Sent(layout, {}, {}, ignored)
+        for name, numbers in self._in_order(series, times, keys):
+            own = forecasts[numbers]
+            is_present = is_model | ~np.isnan(own[:, :, 0]).all(axis=0)
+            sent.numbers[name] = numbers
+            sent.rows[name] = Rows.unanswered(
+                tuple(member for member, is_in in zip(members, is_present, strict=True) if is_in),
+                times[numbers],
+                truths[numbers],
+                own if is_present.all() else np.ascontiguousarray(own[:, is_present]),
+                settings.rule == "auto",
+                None if cells is None else cells[numbers],
+            )
+        return sent
+
+    def _column(self, name: str, type: ColumnType) -> list[Any] | pl.Series | None:
+        if name not in self.given:
+            return None
+        assert self.expected.read_as
+        return frames.as_type(name, self.frame[self.given[name]], type, self.expected.read_as)
+
+    def _series(self, name: str, type: ColumnType) -> pl.Series:
+        values = self._column(name, type)
+        if values is None:
+            return pl.Series(name, dtype=_DTYPES[type]).extend_constant(None, self.n_rows)
+        return pl.Series(name, values, strict=False).cast(_DTYPES[type])
+
+    def _numbers(self, name: str) -> Floats:
+        values = self._column(name, "number")
+        if values is None:
+            return np.full(self.n_rows, np.nan)
+        numbers = np.array(values.to_numpy() if isinstance(values, pl.Series) else values, float)
+        _refuse(name, numbers, np.abs(numbers) > LARGEST, f"a stream takes up to ±{LARGEST:g}")
+        return numbers
+
+    def _require(self, name: str) -> None:
+        if name not in self.given:
+            raise Refusal(
+                f"The table lacks the column {quote(name)}; it has {quote_all(self.frame)}."
+            )
+
+    def _times(self) -> tuple[Floats, dict[str, Any]]:
+        """Dates count in microseconds. The second result holds fields of `Layout`."""
+        name, shown = self.settings.time, dict[str, Any]()
+        if self.storing:
+            self._require(name)
+        type: ColumnType | None = self.layout.time_type
+        if type is None and name in self.given:
+            typed = frames.TypedFrame({name: self.frame[self.given[name]]})
+            type = column_type(typed[name]) if typed[name].count() else None
+            if type not in (None, "number", "datetime"):
+                row = int(typed[name].is_not_null().arg_max() or 0)
+                raise CellError(name, row, typed[name][row], "a time is a date or a number")
+            shown = {"time_type": type, "date_order": typed.read_as(name).date_order}
+        if type == "datetime" and name in self.given:
+            times = self._series(name, type).to_physical().to_numpy().astype(float)
+        else:
+            times = self._numbers(name)
+            _refuse(
+                name, times, np.abs(times) >= LATEST, "a time is a date, or a number below 9e15"
+            )
+        is_unknown = np.isnan(times)
+        _refuse(name, times, is_unknown & self.storing, "an observation needs its time")
+        unit = MICROSECONDS_A_DAY if type == "datetime" else 1
+        shown["has_fractions"] = bool((times[~is_unknown] % unit).any())
+        return np.where(is_unknown, np.inf, times + 0.0), shown
+
+    def _others(self) -> tuple[list[str], list[str]]:
+        """Of the columns that are not known, the new members, and the rest."""
+        found, ignored, known = [], [], set(self.given.values())
+        typed, taken = frames.TypedFrame(self.frame), self.dictionary.names(self.layout)
+        for name in (name for name in typed if name not in known and self.dictionary.is_open):
+            column = typed[name]
+            if column_type(column) == "number" and not (is_identifier(column) or name in taken):
+                found += [name] if column.count() else []
+            elif column.count():
+                ignored.append(name)
+        self.given |= {name: name for name in found}
+        return found, ignored
+
+    def _truths(self) -> Floats:
+        name, target = self.settings.target, self.dictionary.target
+        if not target.classes:
+            truths = self._numbers(name)
+            if self.settings.loss == "percentage":
+                rule = 'a percentage of 0 has no meaning, so use the loss "absolute"'
+                _refuse(name, truths, np.abs(truths) < SMALLEST, rule)
+            return truths[:, None]
+        truths = np.full((self.n_rows, target.width), np.nan)
+        if name in self.given and (labels := self._series(name, "category")).count():
+            known = np.flatnonzero(labels.is_not_null().to_numpy())
+            positions = target.positions(labels[known])
+            if len(strange := known[positions == target.width]):
+                rule = f"the stream's classes are {quote_all(target.classes)}"
+                raise CellError(name, int(strange[0]), labels[int(strange[0])], rule)
+            truths[known] = positions[:, None] == np.arange(target.width)
+        return truths
+
+    def _forecasts(self, members: tuple[str, ...], sources: dict[str, Source]) -> Floats:
+        width = self.dictionary.target.width
+        forecasts = np.full((self.n_rows, len(members), width), np.nan)
+        for j, source in enumerate(map(sources.get, members)):
+            if source and source.classes:
+                forecasts[:, j] = self._probabilities(source, width)
+            elif source:
+                forecasts[:, j, 0] = self._numbers(source.columns[0])
+        return forecasts
+
+    def _probabilities(self, source: Source, width: int) -> Floats:
+        values = np.zeros((self.n_rows, width))
+        for name, position in zip(source.columns, source.classes, strict=True):
+            values[:, position] = column = self._numbers(name)
+            _refuse(name, column, (column < 0) | (column > 1), "a probability lies within [0, 1]")
+        if len(source.columns) == 1 and width == 2:
+            values[:, 1 - position] = 1 - column
+        totals = values.sum(axis=1)
+        is_asleep = np.isnan(values[:, source.classes]).all(axis=1)
+        is_wrong = ~(is_asleep | (abs(totals - 1) <= _SUM_TOLERANCE))
+        _refuse(name, column, is_wrong, "the class_columns come together, and add up to 1")
+        return values / totals[:, None]
+
+    def _texts(self, name: str | None, is_needed: bool) -> pl.Series | None:
+        if name is None:
+            return None
+        if is_needed:
+            self._require(name)
+        texts = self._series(name, "category").str.normalize("NFC")
+        lengths = texts.str.len_chars()
+        is_wrong = (
+            (lengths == 0) | (lengths > LONGEST_TEXT) | texts.str.contains("\0", literal=True)
+        )
+        rule = f"it takes text of 1 to {LONGEST_TEXT} characters, or a number"
+        _refuse(name, texts, is_wrong.fill_null(is_needed).to_numpy(), rule)
+        return texts
+
+    def _cells(self, keys: pl.Series | None) -> pl.DataFrame | None:
+        inputs = self.dictionary.inputs.items()
+        cells = {input_name(name): self._series(name, type) for name, type in inputs}
+        cells |= {} if keys is None else {KEY: keys}
+        return pl.DataFrame(cells) if cells else None
+
+    def _in_order(
+        self, series: pl.Series | None, times: Floats, keys: pl.Series | None
+    ) -> Iterator[tuple[str, Ints]]:
+        """Each series, with the numbers of its rows by time and key."""
+        if self.n_rows == 1:
+            yield "" if series is None else series[0], np.zeros(1, np.int64)
+            return
+        codes, ranks = (
+            np.zeros(self.n_rows) if texts is None else texts.rank("dense").to_numpy()
+            for texts in (series, keys)
+        )
+        order = np.lexsort((ranks, times, codes))
+        codes, times, ranks = codes[order], times[order], ranks[order]
+        continues = codes[1:] == codes[:-1]
+        repeats = continues & (times[1:] == times[:-1]) & (ranks[1:] == ranks[:-1])
+        if len(at := np.flatnonzero(repeats & np.isfinite(times[1:]))):
+            raise self._repeated(*order[at[0] : at[0] + 2])
+        for numbers in np.split(order, np.flatnonzero(~continues) + 1):
+            yield "" if series is None else series[int(numbers[0])], numbers
+
+    def _repeated(self, first: int, second: int) -> Refusal:
+        settings = self.settings
+        advice = "" if settings.key else " If both belong, the stream needs a `series` or a `key`."
+        return Refusal(
+            f"Row {second} has the same {quote_all(settings.roles[1:])} as row {first}; send each"
+            f" once in a request.{advice}"
+        )
+
+
+def _refuse(name: str, values: Floats | pl.Series, is_wrong: Bools, rule: str) -> None:
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        value = values[row]
+        raise CellError(name, row, value.item() if isinstance(value, np.generic) else value, rule)
