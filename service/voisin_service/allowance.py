@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from voisin.support.supervision import supervisor
 from voisin_service.budget import Budget
@@ -24,7 +24,8 @@ class Abandoned(Exception):
 class Allowance:
     """The `Supervisor` of a request's work."""
 
-    def __init__(self, memory: Budget, turns: Budget) -> None:
+    def __init__(self, memory: Budget, turns: Budget, apart: Callable[..., Any]) -> None:
+        self.apart = apart
         self._memory, self._turns = memory, turns
         self._needs: dict[str, int] = {}
         self._held = 0

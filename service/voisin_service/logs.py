@@ -11,6 +11,8 @@ import orjson
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
+# On an error that comes from another process: its traceback there.
+FRAMES_ELSEWHERE = "frames_elsewhere"
 FIELDS = ("method", "path", "status", "ms", "job", "try")
 CONFIG: dict[str, Any] = {
     "version": 1,
@@ -44,6 +46,8 @@ class JsonFormatter(logging.Formatter):
 def _without_messages(error: BaseException) -> str:
     """A traceback with its causes. Libraries quote the values that they choke on, so no message."""
     cause = error.__cause__ or error.__context__
-    frames = "".join(traceback.format_tb(error.__traceback__))
+    frames = "".join(
+        traceback.format_tb(error.__traceback__) + getattr(error, FRAMES_ELSEWHERE, [])
+    )
     own = f"Traceback (most recent call last):\n{frames}{type(error).__qualname__}"
     return f"{_without_messages(cause)}\n{own}" if cause else own

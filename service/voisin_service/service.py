@@ -17,10 +17,11 @@ from voisin_service.operations.sweeping import sweep
 from voisin_service.settings import ServiceSettings
 from voisin_service.storage import Store
 from voisin_service.storage.tenancy import occupying
+from voisin_service.workers.children import exit_with_parent
 from voisin_service.workers.dispatcher import Dispatcher
 from voisin_service.workers.executor import Executor
 from voisin_service.workers.local import LocalExecutor
-from voisin_service.workers.orphans import exit_with_parent
+from voisin_service.workers.parser import Parser
 from voisin_service.workers.shutdown import Shutdown
 from voisin_service.workers.sweeper import sweeping
 
@@ -35,6 +36,7 @@ class Service:
     shutdown: Shutdown
     memory: Budget
     turns: Budget
+    parser: Parser
 
 
 @contextmanager
@@ -53,7 +55,9 @@ def running(settings: ServiceSettings) -> Iterator[Service]:
         access = Recent(partial(grant_for, store))
         catalog = Catalog(store, settings.cache_bytes)
         memory, turns = Budget(settings.request_bytes), Budget(N_THREADS)
-        yield Service(settings, store, access, catalog, dispatcher, Shutdown(), memory, turns)
+        yield Service(
+            settings, store, access, catalog, dispatcher, Shutdown(), memory, turns, Parser()
+        )
 
 
 def _recover(store: Store) -> None:

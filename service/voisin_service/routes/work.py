@@ -33,7 +33,7 @@ def allowance_of(scope: Scope) -> Allowance:
     """It is made when first wanted, and `Intake` ends it with the request."""
     if ALLOWANCE not in scope:
         service = scope["state"]["service"]
-        scope[ALLOWANCE] = Allowance(service.memory, service.turns)
+        scope[ALLOWANCE] = Allowance(service.memory, service.turns, service.parser.run)
     allowance: Allowance = scope[ALLOWANCE]
     return allowance
 

@@ -1,20 +1,17 @@
 """Tasks run in processes of their own, here or under Dask, since only a process can be stopped."""
 
-import multiprocessing
 import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
-
-import psutil
 
 from voisin_service.errors import StorageUnavailable
 from voisin_service.operations import jobs
 from voisin_service.operations.jobs import WorkItem
 from voisin_service.settings import ServiceSettings
 from voisin_service.storage import Store
+from voisin_service.workers.children import Child
 from voisin_service.workers.executor import Interrupted, JobFailed, TryFailed
-from voisin_service.workers.orphans import exit_with_parent
 
 WATCH_SECONDS = 0.05
 RECORD_SECONDS = 0.25
@@ -33,7 +30,7 @@ class Workers:
         self._lock = threading.Lock()
         self._closing = False
         # One starts ahead, so that the first task does not wait for its imports.
-        self._idle = [_Worker(settings)]
+        self._idle = [Child(_work, settings)]
 
     def run(self, task: WorkItem) -> None:
         """Run a task to its end, unless its try is superseded or it passes a limit."""
@@ -61,18 +58,18 @@ class Workers:
         for worker in self._idle:
             worker.kill()
 
-    def _take(self) -> "_Worker":
+    def _take(self) -> Child:
         with self._lock:
             self._idle = [worker for worker in self._idle if worker.process.is_alive()]
-            return self._idle.pop() if self._idle else _Worker(self._settings)
+            return self._idle.pop() if self._idle else Child(_work, self._settings)
 
-    def _replace(self, worker: "_Worker") -> None:
+    def _replace(self, worker: Child) -> None:
         worker.kill()
         with self._lock:
             if not (self._idle or self._closing):
-                self._idle.append(_Worker(self._settings))
+                self._idle.append(Child(_work, self._settings))
 
-    def _watch(self, worker: "_Worker", task: WorkItem) -> Exception | None:
+    def _watch(self, worker: Child, task: WorkItem) -> Exception | None:
         started = checked = time.monotonic()
         try:
             worker.pipe.send(task)
@@ -97,7 +94,7 @@ class Workers:
         with suppress(StorageUnavailable):
             jobs.check_current(self._store, task.job_try)
 
-    def _check_limits(self, worker: "_Worker", seconds: float) -> None:
+    def _check_limits(self, worker: Child, seconds: float) -> None:
         if seconds > (limit := self._settings.max_fit_seconds):
             raise JobFailed(
                 f"The job ran past VOISIN_MAX_FIT_SECONDS, which is {limit:g}; {ADVICE}"
@@ -109,30 +106,8 @@ class Workers:
             )
 
 
-class _Worker:
-    def __init__(self, settings: ServiceSettings) -> None:
-        # A fork would copy the locks of this process's threads.
-        context = multiprocessing.get_context("spawn")
-        self.pipe, far_end = context.Pipe()
-        self.process = context.Process(target=_work, args=(settings, far_end), daemon=True)
-        self.process.start()
-        far_end.close()
-
-    def memory(self) -> int:
-        try:
-            return psutil.Process(self.process.pid).memory_info().rss
-        except psutil.NoSuchProcess:
-            return 0
-
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.join()
-        self.pipe.close()
-
-
-def _work(settings: ServiceSettings, pipe: Connection) -> None:
-    exit_with_parent()
+def _work(pipe: Connection, settings: ServiceSettings) -> None:
     # Imported here, to keep the numerical libraries out of Dask's own processes.
     from voisin_service.workers.tasks import serve
 
-    serve(settings, pipe)
+    serve(pipe, settings)

@@ -1,14 +1,9 @@
 """Inside a worker process: run each task that arrives, and say how it ended."""
 
 import logging
-import os
-import signal
-from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 from voisin import Refusal, warm_up
-from voisin_service import logs
 from voisin_service.errors import JobDefect, ServiceError, StorageUnavailable
 from voisin_service.operations import fitting, jobs, scoring
 from voisin_service.operations.catalog import Catalog
@@ -19,25 +14,14 @@ from voisin_service.workers.executor import JobFailed, TryFailed
 
 logger = logging.getLogger(__name__)
 
-# Jobs yield the processor to predictions.
-NICENESS = 10
 
-
-def serve(settings: ServiceSettings, pipe: Connection) -> None:
-    # Ctrl-C reaches the whole process group, and it is for the service to stop its workers.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(NICENESS)
-    # If jobs together exhaust the memory, Linux then kills one of them and not the API process.
-    with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
-    logs.configure()
+def serve(pipe: Connection, settings: ServiceSettings) -> None:
     store = Store.of(settings)
     # This budget keeps one model: the one that the next chunk will most likely need.
     catalog = Catalog(store, budget=1)
     warm_up()
-    with suppress(EOFError, ConnectionError):
-        while True:
-            pipe.send(_outcome(store, catalog, pipe.recv()))
+    while True:
+        pipe.send(_outcome(store, catalog, pipe.recv()))
 
 
 def _outcome(store: Store, catalog: Catalog, task: WorkItem) -> Exception | None:
