@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -11,9 +11,9 @@ import numpy as np
 
 from voisin.data.predictor import Estimate, Features, Learner, Predictor
 from voisin.data.sample import Sample
-from voisin.data.table import Column, Table
+from voisin.data.table import UNSEEN, Column, Table
 from voisin.support.arrays import LARGEST, Array, Floats, Ints
-from voisin.support.errors import Refusal, rows_numbered
+from voisin.support.errors import Refusal, quote_all, rows_numbered
 from voisin.support.lazy import lazy
 from voisin.support.progress import Progress
 from voisin.support.settings import Result
@@ -105,7 +105,7 @@ class Graph(Predictor):
         options.log_severity_level = 4
         options.add_session_config_entry("session.load_model_format", "ONNX")
         parse(data := self.file.tobytes())  # a Voisin file can hold any graph too
-        with _failure("cannot be loaded"):
+        with _failure(lambda: "cannot be loaded"):
             return onnxruntime.InferenceSession(
                 data, options, ["CPUExecutionProvider"], enable_fallback=False
             )
@@ -125,7 +125,7 @@ class Graph(Predictor):
     def _run(self, table: Table) -> Floats:
         tensors = {feed.name: feed.tensor(table) for feed in self.feeds}
         session, n_rows = self._session, len(next(iter(tensors.values())))
-        with _failure("failed on these rows"):
+        with _failure(lambda: f"failed on these rows{self._suspects(table)}"):
             (output,) = session.run(None, tensors)
             values = np.asarray(output, np.float64).reshape(n_rows, -1)[: len(table)]
         width = self._none.shape[1]
@@ -134,6 +134,15 @@ class Graph(Predictor):
         if values.shape[1] != width:
             raise Refusal(f"The ONNX model gives {values.shape[1]} numbers a row, not {width}.")
         return values
+
+    def _suspects(self, table: Table) -> str:
+        """An encoder that was exported with handle_unknown="error" does not name its column."""
+        names = [
+            column.name
+            for column, codes in zip(self.columns, table.values.T, strict=True)
+            if column.levels and np.isin(codes, [UNSEEN, column.code(None)]).any()
+        ]
+        return f", which have new or missing values of {quote_all(names)}" if names else ""
 
     def _checked(self, values: Floats, table: Table) -> Floats:
         for row in np.flatnonzero(~(np.abs(values) <= LARGEST).all(axis=1))[:1].tolist():
@@ -176,7 +185,7 @@ class Graph(Predictor):
 
 
 @contextmanager
-def _failure(what: str) -> Iterator[None]:
+def _failure(what: Callable[[], str]) -> Iterator[None]:
     """The graph is the user's, and so is whatever goes wrong in it."""
     try:
         yield
@@ -184,4 +193,4 @@ def _failure(what: str) -> Iterator[None]:
         raise
     except Exception as error:
         reason = str(error).rpartition("Status Message: ")[2].strip()
-        raise Refusal(f"The ONNX model {what}: {reason:.500}") from error
+        raise Refusal(f"The ONNX model {what()}: {reason:.500}") from error

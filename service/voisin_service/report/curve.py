@@ -32,6 +32,7 @@ MOST_CLASSES = 6
 class Shape(NamedTuple):
     plot: Markup
     is_surface: bool
+    is_partial: bool
 
 
 def whole_model(estimator: Estimator) -> Shape | None:
@@ -43,16 +44,25 @@ def whole_model(estimator: Estimator) -> Shape | None:
     rows = rows.cast({column.name: pl.Boolean for column in inputs if column.type == "boolean"})
     if not all(x.count() for x in rows):
         return None
+    has_many = len(estimator.description_.classes or ()) > MOST_CLASSES
     try:
         if rows.width == 1:
             scale = Scale.over(rows.to_series(), CURVE_POINTS)
             answer = estimator.answer(scale.grid.to_frame())
-            return Shape(_curve(estimator, scale, answer, rows.to_series(), y), False)
+            return Shape(
+                _curve(estimator, scale, answer, rows.to_series(), y),
+                False,
+                has_many or scale.is_partial,
+            )
         across, up = (Scale.over(x, SURFACE_POINTS) for x in rows)
         grid = up.grid.to_frame().join(
             across.grid.to_frame(), how="cross", maintain_order="left_right"
         )
-        return Shape(_surface(estimator, across, up, estimator.answer(grid), rows, y), True)
+        return Shape(
+            _surface(estimator, across, up, estimator.answer(grid), rows, y),
+            True,
+            has_many or across.is_partial or up.is_partial,
+        )
     except Refusal:  # a member of the client's own may take only some values, such as whole numbers
         return None
 
@@ -73,7 +83,7 @@ def _curve(
     x_name, y_name = labels([x.name, estimator.target_], LONGEST_TITLE)
     if answer.probabilities is None or answer.classes is None:
         dots(axes, rows, y, GREY)
-        axes.plot(along, answer.predictions, style, color=BLUE, linewidth=2)
+        axes.plot(along, answer.predictions, style, color=BLUE, linewidth=1.5)
         axes.set_ylabel(y_name)
         plain_ticks(axes.yaxis)
     else:

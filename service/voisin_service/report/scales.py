@@ -18,6 +18,8 @@ _FAR = 10  # times the spread of nearly all the values
 @dataclass(frozen=True)
 class Scale:
     grid: pl.Series
+    is_partial: bool = False
+    """Whether some of the column's values are off it."""
 
     @classmethod
     def over(cls, x: pl.Series, n_points: int) -> Self:
@@ -26,13 +28,18 @@ class Scale:
         if cls(x).is_discrete:
             levels, counts = np.unique(x.to_numpy(), return_counts=True)
             commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-            return cls(pl.Series(x.name, levels[np.sort(commonest)].tolist()))
+            return cls(
+                pl.Series(x.name, levels[np.sort(commonest)].tolist()), len(commonest) < len(levels)
+            )
         numbers = x.to_physical().to_numpy().astype(np.float64)
         low, high = np.quantile(numbers, [0.02, 0.98])
         if high > low:
             numbers = numbers[np.abs(numbers - (low + high) / 2) <= _FAR * (high - low)]
         spaced = pl.Series(x.name, np.linspace(numbers.min(), numbers.max(), n_points))
-        return cls(spaced.cast(x.to_physical().dtype).cast(x.dtype))
+        grid = spaced.cast(x.to_physical().dtype).cast(x.dtype)
+        if x.dtype == pl.Datetime and (x == x.dt.truncate("1d")).all():
+            grid = grid.dt.round("1d")  # an hour that no row has would be a guess
+        return cls(grid, len(numbers) < len(x))
 
     @property
     def is_discrete(self) -> bool:
