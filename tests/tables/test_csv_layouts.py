@@ -135,7 +135,7 @@ def test_headers_and_cells(text, columns):
         ('a,b\n1,2\n3,"x\n4,5\n', "Row 1 has a quote"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "add a header"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "Row 2 .* total"),
-        ("a,b\nm,kg\n1.5,2.5\n2.5,1.5\n", "'m' in row 0"),
+        ("a,b\nlength,mass\n1.5,2.5\n2.5,1.5\n", "'length' in row 0"),
         ("a b\n1 2\n3 4\n", "separator=space"),
         ("<html><body>Sign in</body></html>", "HTML"),
         ("\x1f\x00\x01\x02\x03\x04\x05", "known format"),

@@ -64,7 +64,10 @@ def zipped(files):
         (["2024Q2"], [date(2024, 4, 1)]),
         (["20240131T083000Z"], [datetime(2024, 1, 31, 8, 30)]),
         (["01:00", "9:30 pm", "36:00:01"], [3600, 77_400, 129_601]),
-        (["1 days 12:00:00", "PT1H30M"], [129_600, 5400]),
+        (["1 days 12:00:00", "PT1H30M", "P2D"], [129_600, 5400, 172_800]),
+        (["P", "P", "F"], None),
+        (["5 min", "2 h"], None),
+        (["(4)", "5"], [-4, 5]),
     ],
 )
 def test_cells_mean_what_they_say(cells, values):
@@ -126,6 +129,22 @@ def test_a_file_with_no_header_loses_no_row(body):
 @pytest.mark.parametrize("header", ["country,2019,2020", "0,1,2"])
 def test_numbers_can_be_names(header):
     assert read_table(f"{header}\n7,8.5,9\n4,5.5,6\n".encode()).columns == header.split(",")
+
+
+def test_a_row_of_units_is_skipped_and_no_other():
+    table = read_body(b"who,w,t,n\n,kg,[days],-\n" + b"a,1,2,3\n" * 9)
+    assert (table.frame.rows(), table.read_as.header_row) == ([("a", 1, 2, 3)] * 9, 0)
+    assert read_table(b"sex,size,n\nm,L,\nf,S,2\n").height == 2
+    assert read_table(b"a,b\n(4),($5)\n1,$2\n").rows() == [(-4, -5), (1, 2)]
+
+
+def test_a_column_of_amounts_in_two_units_is_refused():
+    with pytest.raises(TableError, match="'500 g' in row 12, among numbers in 'kg'"):
+        column(*(f"{n} kg" for n in range(1, 13)), "500 g")
+
+
+def test_a_name_can_start_as_a_compressed_file_does():
+    assert read_table(b"x^2,y\n1,2\n").to_dicts() == [{"x^2": 1, "y": 2}]
 
 
 def test_a_footer_is_skipped_but_not_a_row_that_was_cut_short():

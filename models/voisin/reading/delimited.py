@@ -20,6 +20,7 @@ from .table import Expected, RawTable
 
 _TAIL_BYTES = 1 << 14
 _LONE_RETURN = re.compile(rb"\r[^\n]")
+_LIKE_ZLIB = (b"x^", b"x\x01", b"x\xda")  # polars would unpack a file that starts with x^2
 
 
 def read_delimited(
@@ -29,7 +30,7 @@ def read_delimited(
     if separator == NO_SEPARATOR and expected is None:
         check_not_spaced(data)
     head = head_rows(data, separator)
-    start, header = layout.find_header(head, options, expected)
+    header_row, header, start = layout.find_header(head, options, expected)
     header = _full_header(header, head[start:], separator, data)
     limits.check_shape(0, len(header))
     if len(header) > 1:
@@ -40,12 +41,8 @@ def read_delimited(
         for name, title, cells in zip(clean_names(header), header, body, strict=True)
         if title.strip() or not _is_blank(cells).all()
     ]
-    read_as = ReadAs(
-        format="csv",
-        encoding=encoding,
-        separator=separator if len(header) > 1 else None,
-        header_row="none" if options.header_row == "none" else start - 1,
-    )
+    used = separator if len(header) > 1 else None
+    read_as = ReadAs(format="csv", encoding=encoding, separator=used, header_row=header_row)
     return RawTable(columns, read_as)
 
 
@@ -110,7 +107,7 @@ def _split_regular(
     if separator == " " or has_padded_quotes or _LONE_RETURN.search(data, 0, 1 << 20):
         return None
     start = _end_of_lines(data, sum(1 + "".join(row).count("\n") for row in top))
-    if start == len(data):
+    if start == len(data) or data.startswith(_LIKE_ZLIB):
         return None
     # Short lines are padded to the full width, so a small file could ask for any amount of memory.
     if len(data) * width > limits.MAX_ROWS:

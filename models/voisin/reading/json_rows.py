@@ -167,13 +167,10 @@ def _from_lists(rows: list[Any], names: Sequence[str], expected: Expected | None
 
 def _from_records(records: list[Any], expected: Expected | None) -> Columns:
     _check_rows(records, dict)
-    keys = list(records[0])
-    if len(keys) > 1 and set(map(len, records)) == {len(keys)}:
-        try:  # the usual records, all with the same fields, are rows with a header
-            cells = list(chain.from_iterable(map(itemgetter(*keys), records)))
-            return {name: cells[at :: len(keys)] for name, at in _positions(keys, expected).items()}
-        except KeyError:
-            pass
+    if set(map(len, records)) == {len(records[0])}:
+        with suppress(KeyError):  # unless the records all have the same fields
+            columns = {key: list(map(itemgetter(key), records)) for key in records[0]}
+            return _from_columns(columns, expected)
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     selected = {name: keys[at] for name, at in _positions(keys, expected).items()}
     limits.check_shape(len(records), len(selected))

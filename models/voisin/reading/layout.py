@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from .errors import TableError
 from .names import match_names
 from .options import ReadOptions
 from .table import Expected
+from .units import is_measure
 
 HEAD_ROWS = 120
 """How many rows are looked at to find the separator and the header."""
@@ -22,6 +24,7 @@ Rows = Sequence[Sequence[str]]
 NUMBER_LIKE = re.compile(r"\s*[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?\s*")
 _YEAR = re.compile(r"\s*(1[89]|20)\d\d\s*")
 _DATE = re.compile(r"\s*(\d{4}-\d\d|\d\d?[-/.]\d\d?[-/.]\d\d|\d\d?:\d\d)[-\d\s:.+TZ]*")
+_BRACKETED = re.compile(r"[(\[](?![-+$€£.\s]*\d)[^,]+[)\]]")  # (4) is a number
 _ALIKE = {("number", "number"), ("number", "year"), ("year", "year"), ("date", "date")}
 _TOTAL = re.compile(
     r"\s*((grand |sub)?totals?|totale|totaal|sum|summe|somme|gesamt)\b.{0,20}", re.I
@@ -30,16 +33,13 @@ _TOTAL = re.compile(
 
 def find_header(
     head: Rows, options: ReadOptions, expected: Expected | None
-) -> tuple[int, Sequence[str]]:
-    """Give the position of the first row of data, and the names of the columns.
-
-    The header is below any title, comments or group names.
-    """
+) -> tuple[int | Literal["none"], Sequence[str], int]:
+    """Give the header's position below any titles, its names, and where the data starts."""
     filled = {position: cells for position, row in enumerate(head) if (cells := _filled(row))}
     if not filled:
         raise TableError("The table is empty; send a header and at least one row.")
     if options.header_row == "none":
-        return min(filled), _default_names(len(head[min(filled)]), expected)
+        return "none", _default_names(len(head[min(filled)]), expected), min(filled)
     header = _likely_header(head, filled) if options.header_row is None else options.header_row
     if header not in filled:
         raise TableError(f"header_row={header} is empty; give the row of column names.")
@@ -51,7 +51,15 @@ def find_header(
             f"The first row ({quote_all(head[header])}) looks like data, not column names; "
             f"add a header, or send header_row=none, or header_row={header} if these are the names."
         )
-    return header + 1, head[header]
+    return header, head[header], header + 1 + _starts_with_units(head[header + 1 :])
+
+
+def _starts_with_units(rows: Rows) -> bool:
+    """Whether the first row holds nothing but such as `kg` and `[days]`, and is above numbers."""
+    cells = {at: cell.strip() for at, cell in enumerate(rows[0] if rows else ()) if value_of(cell)}
+    below = ([row[at] for row in rows[1:] if at < len(row)] for at in cells)
+    are_units = all(_BRACKETED.fullmatch(cell) or is_measure(cell) for cell in cells.values())
+    return are_units and "number" in map(_kind, below)
 
 
 def _default_names(width: int, expected: Expected | None) -> Sequence[str]:

@@ -91,7 +91,9 @@ class WrittenNumbers:
         written = self._symbols.filter(self._text.is_not_null())
         words = written.filter(~written.str.contains(f"^(?:{SYMBOL})?$"))
         found = units.distinct(words.unique().head(3))
-        return len(found) > 1 or (0 < len(words) < len(written) and not units.is_measure(found[0]))
+        if len(found) > 1:  # many amounts in kg and in g are numbers, to be refused
+            return self._text.n_unique() <= 10 or not all(map(units.is_measure, found))
+        return 0 < len(words) < len(written) and not units.is_measure(found[0])
 
     def unit(self, numbers: pl.Series) -> str | None:
         """The unit of all the numbers. $ beside €, or 5% beside 0.05, is refused."""

@@ -21,40 +21,29 @@ _TYPED_NAME = re.compile(rf"(.+?)[:=]\s*({'|'.join(get_args(ColumnType))})\s*(?:
 class ReadOptions(BaseModel):
     """Query parameters that settle an ambiguous table. Most tables need none."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
-    encoding: str | None = Field(
-        None,
-        description="The text encoding, such as `cp1250` or `big5`. The `charset` of "
-        "`Content-Type` says the same. The commonest ones are told from the content.",
-    )
-    separator: str | None = Field(
-        None,
-        description="The character between the cells of a CSV file, or one of the words "
-        "`comma`, `semicolon`, `tab`, `pipe` and `space`.",
-    )
-    decimal: DecimalMark | None = Field(
-        None, description="The decimal mark. The other of the two then separates thousands."
-    )
-    date_order: DateOrder | None = Field(
-        None, description="The order of day, month and year in dates such as 01/02/2024."
-    )
-    missing: list[str] | None = Field(
-        None,
-        description="Values that mean a missing cell in every column, such as `NA,-999`. "
-        "Send it empty to say that `NA` in a text column is a real value.",
-    )
-    types: list[str] | None = Field(
-        None,
-        description="Column types, such as `zip:category,sold:datetime`. "
-        "A type is `number`, `boolean`, `category`, `datetime` or `vector`.",
-    )
-    header_row: Annotated[int, Field(ge=0, le=99)] | Literal["none"] | None = Field(
-        None,
-        description="The row of a CSV file or sheet that names the columns, counted from 0. "
-        "With `none`, they are named `column_1`, `column_2` and so on.",
-    )
-    sheet: str | None = Field(None, description="The name of the sheet to read in a workbook.")
+    encoding: str | None = None
+    """The text encoding, such as `cp1250` or `big5`. The `charset` of `Content-Type` says the
+    same. The commonest ones are told from the content."""
+    separator: str | None = None
+    """The character between the cells of a CSV file, or one of the words `comma`, `semicolon`,
+    `tab`, `pipe` and `space`."""
+    decimal: DecimalMark | None = None
+    """The decimal mark. The other of the two then separates thousands."""
+    date_order: DateOrder | None = None
+    """The order of day, month and year in dates such as 01/02/2024."""
+    missing: list[str] | None = None
+    """Values that mean a missing cell in every column, such as `NA,-999`. Send it empty to say
+    that `NA` in a text column is a real value."""
+    types: list[str] | None = None
+    """Column types, such as `zip:category,sold:datetime`. A type is `number`, `boolean`,
+    `category`, `datetime` or `vector`."""
+    header_row: Annotated[int, Field(ge=0, le=99)] | Literal["none"] | None = None
+    """The row of a CSV file or sheet that names the columns, counted from 0. With `none`, they
+    are named `column_1`, `column_2` and so on."""
+    sheet: str | None = None
+    """The name of the sheet to read in a workbook."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:

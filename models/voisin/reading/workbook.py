@@ -34,7 +34,8 @@ def read_workbook(data: bytes, options: ReadOptions, expected: Expected | None) 
             f"The file is not an {format} workbook that can be read ({first_line(error)}); "
             "save it again as xlsx or CSV, with no password."
         ) from error
-    start, header = layout.find_header(_as_text(rows[: layout.HEAD_ROWS]), options, expected)
+    head = _as_text(rows[: layout.HEAD_ROWS])
+    header_row, header, start = layout.find_header(head, options, expected)
     rows = rows[start:]
     if sheet.width > 1:
         stop = len(rows) - layout.count_footer(_as_text(rows[-layout.HEAD_ROWS :]))
@@ -45,7 +46,6 @@ def read_workbook(data: bytes, options: ReadOptions, expected: Expected | None) 
         for name, title, cells in named
         if title or any(map(level_text, cells))
     ]
-    header_row = options.header_row if options.header_row == "none" else start - 1
     return from_lists(columns, ReadAs(format=format, sheet=sheet.name, header_row=header_row))
 
 
