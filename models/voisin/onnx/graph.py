@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -161,12 +161,20 @@ class Graph(Predictor):
 
     @lazy
     def _trial_seconds(self) -> float:
-        """Run one made-up row. Its answer may be NaN, since it can be far from any real one."""
+        """Run one made-up row. Its values may be unknown to an encoder, and its answer NaN."""
+        from voisin.onnx.proto import lenient
+
         row = Table(self.columns, np.array([[c.type != "category" for c in self.columns]], float))
-        if np.isfinite(values := self._run(row)).all():
+        tried, _ = self, self._session
+        try:
+            values = self._run(row)
+        except Refusal:
+            tried = replace(self, file=np.frombuffer(lenient(self.file.tobytes()), np.uint8))
+            values = tried._run(row)
+        if np.isfinite(values).all():
             self._checked(values, row)
         start = time.thread_time()
-        self._run(row)
+        tried._run(row)
         return time.thread_time() - start
 
     def prepare(self) -> None:

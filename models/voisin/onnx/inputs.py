@@ -59,10 +59,14 @@ def read_inputs(
 ) -> tuple[tuple[Column, ...], tuple[Feed, ...]]:
     weights = {tensor.name for tensor in graph.initializer}
     inputs = [_Input.of(value) for value in graph.input if value.name not in weights]
-    columns, feeds = list[Column](), []
+    columns, feeds, constants = list[Column](), [], Constants(graph)
+    steps = [
+        (n, {name for inner in parts(n, NodeProto) for name in inner.input}) for n in graph.node
+    ]
     for each, names in zip(inputs, _names(inputs, features), strict=True):
         own = tuple(range(len(columns), len(columns) + len(names)))
-        levels = _levels(set(_texts(graph, each.name))) if each.element == "object" else {}
+        is_text = each.element == "object"
+        levels = _levels(set(_texts(each.name, steps, constants))) if is_text else {}
         texts = (*levels.values(), _UNSEEN) if levels else ()
         feeds.append(Feed(each.name, each.element, own, len(each.shape) == 2, each.shape[0], texts))
         columns += [Column(name, _TYPES.get(each.element, "number"), (*levels,)) for name in names]
@@ -116,11 +120,16 @@ def _levels(known: set[str]) -> dict[str | None, str]:
     return levels
 
 
-def _texts(graph: GraphProto, name: str) -> Iterator[str]:
-    """Every text that the graph compares this input with. It treats all others alike."""
-    constants, carriers = Constants(graph), {name}
-    for node in graph.node:
-        if all(carriers.isdisjoint(inner.input) for inner in parts(node, NodeProto)):
+def _texts(
+    name: str, steps: list[tuple[NodeProto, set[str]]], constants: Constants
+) -> Iterator[str]:
+    """Every text that the graph compares this input with. It treats all others alike.
+
+    `steps` are its nodes in order, each with the names that it reads.
+    """
+    carriers = {name}
+    for node, read in steps:
+        if carriers.isdisjoint(read):
             continue
         is_text_cast = node.op_type == "Cast" and any(
             each.name == "to" and each.i == TensorProto.STRING for each in node.attribute

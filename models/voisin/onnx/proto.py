@@ -61,6 +61,15 @@ def attributes(node: NodeProto, *names: str) -> list[Any]:
     return [item for each in found for item in (*each.strings, *each.ints)]
 
 
+def lenient(data: bytes) -> bytes:
+    """The same model, but that its one-hot encoders let an unknown value pass."""
+    model = ModelProto.FromString(data)
+    for node in (node for node in parts(model.graph, NodeProto) if node.op_type == "OneHotEncoder"):
+        for setting in (each for each in node.attribute if each.name == "zeros"):
+            setting.i = 1
+    return model.SerializeToString()
+
+
 class Constants:
     """The tensors that the file itself holds, by name."""
 
