@@ -201,3 +201,20 @@ def test_a_predict_key_infers_and_sees_no_stored_row(tmp_path):
         refusal(server.api.post("/v1/models/import", content=b"x"), 403, "forbidden")
         with Client(f"http://{server.address}", key) as own_client:
             assert own_client.predict(model, QUERIES)["predictions"] == [2.5, 3.5, 4.5]
+
+
+def test_a_vector_is_a_row_of_a_matrix(api):
+    vectors, y = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]], [1.5, 2.5, 3.5]
+    alone = f"/v2/models/{api.fit({'v': vectors, 'y': y})['id']}"
+    beside = f"/v2/models/{api.fit({'v': vectors, 'x': [0, 0.1, 0.2], 'y': y})['id']}"
+    v = {"name": "v", "shape": [2, 3], "datatype": "FP32", "data": [0, 0, 0.9, 0, 1.1, 0]}
+    x = {"name": "x", "shape": [2], "datatype": "FP64", "data": [0, 0]}
+    assert [tensor["shape"] for tensor in answer(api.get(beside))["inputs"]] == [[-1, 3], [-1]]
+    for path, inputs in [(alone, [v | {"name": "input-0"}]), (beside, [x, v])]:
+        reply = answer(api.post(f"{path}/infer", json={"inputs": inputs}))
+        assert reply["outputs"][0]["data"] == [3.5, 2.5]
+    missing = v | {"shape": [1, 3], "data": [None] * 3}
+    reply = answer(api.post(f"{alone}/infer", json={"inputs": [missing]}))
+    assert reply["parameters"]["warnings"] == "v: missing in rows [0]"
+    for wrong in ({"shape": [3, 2]}, {"shape": [6]}, {"shape": [0, 3], "data": []}):
+        assert answer(api.post(f"{alone}/infer", json={"inputs": [v | wrong]}), 422)["error"]

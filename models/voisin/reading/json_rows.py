@@ -75,10 +75,11 @@ def find_columns(document: Any, expected: Expected | None) -> Columns:
 
 
 def _from_object(document: dict[str, Any], expected: Expected | None) -> Columns:
+    required = expected.required if expected else None
     nested = {key: value for key, value in document.items() if isinstance(value, list | dict)}
     vectors = {key for key in nested if expected and expected.types.get(key) == "vector"}
     cells = (document.keys() - nested) | {key for key in vectors if _is_flat(nested[key])}
-    if not nested or (expected and expected.required <= cells):
+    if not nested or (required and required <= cells):
         return _from_rows([document], expected)  # JSON Lines with a single line
     wrappers = nested.keys() & _MLFLOW
     if len(wrappers) == 1 and document.keys() - {"params"} == wrappers:
@@ -87,7 +88,7 @@ def _from_object(document: dict[str, Any], expected: Expected | None) -> Columns
     if all(isinstance(value, dict) for value in values):
         # pandas nests its row labels in its columns or the other way round, and does not say which.
         labels = list(dict.fromkeys(chain.from_iterable(values)))
-        if _are_row_labels(labels) or (expected and expected.required <= document.keys()):
+        if _are_row_labels(labels) or (required and required <= document.keys()):
             limits.check_shape(len(labels), len(values))
             columns = {name: list(map(cells.get, labels)) for name, cells in document.items()}
             return _from_columns(columns, expected)

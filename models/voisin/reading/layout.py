@@ -43,10 +43,9 @@ def find_header(
     header = _likely_header(head, filled) if options.header_row is None else options.header_row
     if header not in filled:
         raise TableError(f"header_row={header} is empty; give the row of column names.")
-    is_known = options.header_row is not None or (
-        expected and len(match_names(expected.names, head[header])) >= len(expected.required)
-    )
-    if not is_known and _is_data(head[header], head[header + 1 :]):
+    matched = expected and match_names(expected.names, head[header])
+    is_known = expected and matched and len(matched) >= len(expected.required)
+    if options.header_row is None and not is_known and _is_data(head[header], head[header + 1 :]):
         raise TableError(
             f"The first row ({quote_all(head[header])}) looks like data, not column names; "
             f"add a header, or send header_row=none, or header_row={header} if these are the names."
