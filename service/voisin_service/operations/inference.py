@@ -92,5 +92,6 @@ def _check_columns(tensors: Sequence[Tensor], vectors: list[str]) -> None:
         if is_wide or tensor.shape[:1] != first.shape[:1]:
             raise InvalidRequest(
                 f"The input {quote(tensor.name)} has the shape {tensor.shape}; give every feature "
-                "the shape [rows] or [rows, 1], and a vector [rows, length], with the same rows."
+                "the shape [rows] or [rows, 1], and a vector [rows, length], with the same "
+                "number of rows."
             )
