@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +17,9 @@ from benchmarks.timing import print_table
 
 from service.harness import Api, Server, random_table
 
-SECONDS = 8
-PAUSE_SECONDS = 0.005
+SECONDS = 12
+RATE = 50  # small requests a second
+TARGET_MS = 100
 
 
 class Load(NamedTuple):
@@ -28,10 +30,11 @@ class Load(NamedTuple):
 
 
 def _loads(api: Api) -> Iterator[Load]:
-    api.fit(random_table(100_000, 8), {"kind": "kernel", "bandwidth": 1.0}, name="slow")
-    api.fit(WRITERS["Parquet"](houses(20_000)), METHODS["knn"], name="houses")
+    fit = partial(api.fit, validation={"kind": "none"})
+    fit(random_table(100_000, 8), {"kind": "kernel", "bandwidth": 1.0}, name="slow")
+    fit(WRITERS["Parquet"](houses(20_000)), METHODS["knn"], name="houses")
     labels = {"x0": list(range(2000)), "y": [f"c{row // 2}" for row in range(2000)]}
-    api.fit(labels, name="classes", task="classification", validation={"kind": "none"})
+    fit(labels, name="classes", task="classification")
     many = houses(500_000, seed=1)
     kernel = "/v1/models/slow/predict", random_table(30_000, 8)
     yield Load("A kernel on 30,000 rows", 1, *kernel)
@@ -45,32 +48,48 @@ def _loads(api: Api) -> Iterator[Load]:
     for name in ("CSV", "JSON"):
         yield Load(f"500,000 rows as {name}", 2, "/v1/models/houses/predict", WRITERS[name](many))
     yield Load("Uploading 500,000 rows as CSV", 2, "/v1/datasets", WRITERS["CSV"](many))
+    yield Load("Uploading 100,000 rows as xlsx", 2, "/v1/datasets", WRITERS["xlsx"](many[:100_000]))
+    values = np.random.default_rng(0).normal(size=2_000_000).tolist()
+    tensor = {"name": "X", "datatype": "FP64", "shape": [1_000_000, 2], "data": values}
+    body = orjson.dumps({"inputs": [tensor]})
+    yield Load("A million rows as a JSON tensor", 2, "/v2/models/small/infer", body)
 
 
-def _keep_sending(url: str, body: bytes, stop: threading.Event) -> None:
-    with httpx.Client(trust_env=False, timeout=600) as client:
+def _keep_sending(url: str, body: bytes, stop: threading.Event) -> int:
+    """Count the answers. With a timeout, httpx would copy the body after each write."""
+    n_answers = 0
+    with httpx.Client(trust_env=False, timeout=None) as client:
         while not stop.is_set():
             with client.stream("POST", url, content=body) as response:
                 response.raise_for_status()
                 for _ in response.iter_raw():
                     pass
+            n_answers += 1
+    return n_answers
 
 
 def _small_requests(api: Api) -> np.ndarray:
-    """Milliseconds for a probe, one row, and 257 rows, in turn."""
+    """Milliseconds for a probe, one row, and 257 rows, in turn.
+
+    They are sent by the clock. If each waited for the last, a freeze would count only once.
+    """
     rows = np.random.default_rng(0).normal(size=(257, 2)).tolist()
     requests = [api.build_request("GET", "/health/ready")] + [
         api.build_request("POST", "/v1/models/small/predict", content=orjson.dumps({"rows": some}))
         for some in (rows[:1], rows)
     ]
-    times, end = [], time.perf_counter() + SECONDS
-    while time.perf_counter() < end:
-        for request in requests:
-            time.sleep(PAUSE_SECONDS)
-            started = time.perf_counter()
-            api.send(request).raise_for_status()
-            times.append(1000 * (time.perf_counter() - started))
-    return np.array(times)
+
+    def send(request: httpx.Request, due: float) -> float:
+        api.send(request).raise_for_status()
+        return 1000 * (time.perf_counter() - due)
+
+    with ThreadPoolExecutor(20) as clients:
+        sent, start = [], time.perf_counter()
+        for number in range(SECONDS * RATE):
+            due = start + number / RATE
+            time.sleep(max(due - time.perf_counter(), 0))
+            sent.append(clients.submit(send, requests[number % len(requests)], due))
+        return np.array([future.result() for future in sent])
 
 
 def _beside(server: Server, load: Load) -> list[str]:
@@ -81,15 +100,21 @@ def _beside(server: Server, load: Load) -> list[str]:
             times = _small_requests(server.api)
         finally:
             stop.set()
-        for client in sending:
-            client.result()
-    figures = (f"{value:.1f} ms" for value in np.percentile(times, [50, 99, 100]))
-    return [load.name, str(load.clients), str(len(times)), *figures, "100 ms"]
+        n_large = sum(client.result() for client in sending)
+    median, tail, most = np.percentile(times, [50, 99, 100])
+    figures = (f"{value:.1f} ms" for value in (median, tail, most))
+    verdict = f"{TARGET_MS} ms" + ("" if tail < TARGET_MS else ", missed")
+    return [load.name, str(load.clients), str(n_large), *figures, verdict]
 
 
 def main(only: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
         server.api.fit(random_table(10_000), {"kind": "knn", "n_neighbors": 10}, name="small")
         server.api.predict("small", {"x0": [0], "x1": [0]})
-        header = ["Large requests", "Clients", "Small ones", "Median", "99%", "Most", "Target, 99%"]
-        print_table(header, (_beside(server, load) for load in _loads(server.api)))
+        loads = (
+            load
+            for load in _loads(server.api)
+            if not only or any(word in load.name.lower() for word in only)
+        )
+        header = ["Large requests", "Clients", "Answered", "Small ones: median", "99%", "Most"]
+        print_table([*header, "Target, 99%"], (_beside(server, load) for load in loads))

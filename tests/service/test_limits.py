@@ -1,5 +1,6 @@
 """No request takes the service from the others: not by its size, its time, or by stalling."""
 
+import gzip
 import io
 import json
 import select
@@ -13,7 +14,7 @@ import polars as pl
 import psutil
 import pytest
 
-from service.harness import LINE, Server, answer, random_table, refusal, until
+from service.harness import LINE, Server, answer, has_ended, random_table, refusal, until
 
 MEMORY, ANSWER = 2**27, 2**25
 UNVALIDATED = {"validation": {"kind": "none"}}
@@ -160,3 +161,48 @@ def test_small_requests_pass_a_long_one_which_ends_when_its_client_leaves(tight,
     # Work that had run to its end would be logged as 200, or not at all.
     assert logged_status(tight, request_id) == 499
     assert has_all_its_memory(tight)
+
+
+@pytest.fixture(scope="module")
+def parsed_apart(tight):
+    """Send a body and return the answer, having seen another process work on it."""
+    workers = tight.workers()
+
+    def seconds():
+        return sum(child.cpu_times().user for child in set(tight.workers()) - set(workers))
+
+    def post(path, body):
+        before, response = seconds(), tight.api.post(path, content=body)
+        assert seconds() > before
+        return response
+
+    return post
+
+
+def test_large_json_and_workbooks_are_parsed_in_another_process(tight, parsed_apart):
+    frame = pl.DataFrame({"x": np.arange(200_000.0) % 30})
+    expected = tight.api.post("/v1/models/line/predict", content=parquet(frame)).content
+    for body in (text := frame.write_json().encode(), gzip.compress(text)):
+        assert parsed_apart("/v1/models/line/predict", body).content == expected
+    frame[:60_000].write_excel(workbook := io.BytesIO())
+    dataset = answer(parsed_apart("/v1/datasets", workbook.getvalue()), 201)
+    assert tight.api.frame(dataset["id"])["x"].to_list() == frame["x"][:60_000].to_list()
+    tensor = {"name": "x", "datatype": "FP64", "shape": [600_000], "data": [9.0] * 600_000}
+    inferred = answer(parsed_apart("/v2/models/line/infer", json.dumps({"inputs": [tensor]})))
+    assert inferred["outputs"][0]["data"] == [2.5] * 600_000
+
+
+def test_that_process_refuses_as_this_one_would_and_is_replaced_if_it_dies(tight, parsed_apart):
+    rows = [{"x": 1.5}] * 250_000
+    cut = json.dumps(rows)[:-1]
+    assert "not valid" in refusal(parsed_apart("/v1/datasets", cut), 422, "invalid_table")
+    wrong = parsed_apart("/v2/models/line/infer", json.dumps({"inputs": [{"data": rows}]}))
+    assert "inputs.0.name is required" in refusal(wrong, 422, "invalid_request")
+    # Few bytes for many cells, so that it is the other process that asks for too much.
+    sparse = [{f"c{row % 500}": "text"} for row in range(120_000)]
+    response = tight.api.post("/v1/datasets", content=json.dumps(sparse))
+    assert "VOISIN_MAX_REQUEST_MEMORY" in refusal(response, 413, "too_large")
+    assert answer(tight.api.post("/v1/datasets", json=rows), 201)["n_rows"] == len(rows)
+    (parser := max(tight.workers(), key=psutil.Process.create_time)).kill()
+    until(lambda: has_ended(parser))
+    assert answer(tight.api.post("/v1/datasets", json=rows), 201)["n_rows"] == len(rows)
