@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from voisin.support.errors import quote_all
+from voisin.support.supervision import apart
 
 from .columnar import COLUMNAR_START, read_columnar
 from .columns import keep_categories, type_table
@@ -23,6 +24,7 @@ from .options import ReadAs, ReadOptions
 from .python_values import from_lists, is_ready
 from .table import Concat, DatasetReference, Expected, RawTable, TypedTable
 from .workbook import WORKBOOK_STARTS, read_workbook
+from .workbook_size import unpacked_size
 
 # Up to this size, reading JSON costs less than handing it to a thread.
 QUICK_BYTES = 4096
@@ -88,6 +90,10 @@ def read_ready(data: bytes, expected: Expected) -> Mapping[str, Any] | None:
         return None
     if len(data) > QUICK_BYTES and (numbers := read_number_rows(data, expected)):
         return numbers
+    return apart(len(data), _ready_columns, data, expected)
+
+
+def _ready_columns(data: bytes, expected: Expected) -> Mapping[str, Any] | None:
     document, format = parse_table(data)
     if find_reference(document):
         return None
@@ -109,16 +115,16 @@ def _read_raw(
     data: bytes, options: ReadOptions, expected: Expected | None
 ) -> RawTable | DatasetReference | Concat:
     if options.encoding is None and JSON_START.match(data):
-        return _read_json(data, expected)  # UTF-8 by its standard
+        return apart(len(data), _read_json, data, expected)  # UTF-8 by its standard
     if COLUMNAR_START.match(data):
         return read_columnar(data, expected)
     if data.startswith(WORKBOOK_STARTS):
-        return read_workbook(data, options, expected)
+        return apart(unpacked_size(data), read_workbook, data, options, expected)
     if not data:
         raise TableError("The body is empty; send a table, as with curl --data-binary @file.")
     data, encoding = to_utf8(data, options.encoding, expected.encoding if expected else None)
     if JSON_START.match(data):
-        return _read_json(data, expected)
+        return apart(len(data), _read_json, data, expected)
     if _MARKUP_START.match(data):
         raise TableError("The body is HTML, XML or a Markdown code fence; send the table alone.")
     if _COMMENTED_JSON.match(data):

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from functools import reduce
 
@@ -16,11 +17,17 @@ _SHORTEST_SHARED_CELL = len('<c t="s"><v>0</v></c>')
 _SHARED_TEXT_START = re.compile(rb"<(?:\w+:)?si[\s/>]")
 
 
+def unpacked_size(data: bytes) -> int:
+    """As a workbook declares it. If it cannot be told, reading the file says why."""
+    with suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return sum(member.file_size for member in archive.infolist())
+    return len(data)
+
+
 def check_workbook_size(data: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         archive.getinfo("xl/workbook.xml")
-        size = sum(member.file_size for member in archive.infolist())
-        limits.check_unpacked(size)
+        limits.check_unpacked(size := unpacked_size(data))
         for member in archive.infolist():
             extent = _extent(_pieces(archive, member))
             limits.check_limit(extent, limits.MAX_SHEET_CELLS, "cells in a sheet")

@@ -159,9 +159,7 @@ def _read(
     body: bytes, model: ServedModel, json_length: int | None
 ) -> tuple[InferenceRequest, Rows]:
     asked, values = read_request(body, json_length)
-    rows = inference.rows_of(model, asked.inputs, values)
-    asked.inputs.clear()  # their lists take far more memory than the rows do
-    return asked, rows
+    return asked, inference.rows_of(model, asked.inputs, values)
 
 
 def _respond(

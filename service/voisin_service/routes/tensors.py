@@ -18,7 +18,7 @@ from voisin.reading import TableError
 from voisin.reading.compressed import unpack
 from voisin.reading.json_syntax import parse
 from voisin.support.errors import quote
-from voisin.support.supervision import need
+from voisin.support.supervision import apart, need
 from voisin_service.errors import InvalidRequest
 from voisin_service.routes.pieces import JsonList, in_pieces, json_pieces
 from voisin_service.schemas.inference import Datatype, InferenceRequest, Tensor
@@ -55,6 +55,12 @@ _validate = InferenceRequest.model_validate
 def read_request(body: bytes, json_length: int | None) -> tuple[InferenceRequest, list[pl.Series]]:
     """The request, and the values of each of its inputs, row by row."""
     body = unpack(body)
+    # Numbers sent as bytes need no parsing.
+    n_parsed = len(body) if json_length is None or b'"BYTES"' in body[:json_length] else json_length
+    return apart(n_parsed, _read_request, body, json_length)
+
+
+def _read_request(body: bytes, json_length: int | None) -> tuple[InferenceRequest, list[pl.Series]]:
     stream = io.BytesIO(body)
     try:
         request = _validate(parse(stream.read(json_length), allow_nan=True))
@@ -69,6 +75,8 @@ def read_request(body: bytes, json_length: int | None) -> tuple[InferenceRequest
     values = [_values(tensor, stream) for tensor in request.inputs]
     if spare := len(body) - stream.tell():
         raise InvalidRequest(f"{spare} bytes after the JSON belong to no input's binary_data_size.")
+    for tensor in request.inputs:
+        tensor.data = None  # a list takes far more memory than its values do
     return request, values
 
 
