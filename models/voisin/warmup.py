@@ -20,7 +20,8 @@ def warm_up() -> None:
     X, y = random.normal(size=(12, 1)), random.normal(size=12)
     forest = ExtraTrees(n_estimators=1)
     for estimator in (
-        KNNRegressor(),
+        KNNRegressor(scaling="learned"),
+        KNNRegressor(scaling="embedding"),
         KernelRegressor(degree=1, scaling="none"),
         PartitionRegressor(),
         PartitionRegressor(cell_width=1.0),

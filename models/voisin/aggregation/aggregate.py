@@ -7,15 +7,20 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, WrapValidator, model_validator
 
-from voisin.aggregation.combination import AggregatePredictor, FittedAggregate, Part
+from voisin.aggregation.bagging import Bag
+from voisin.aggregation.combination import AggregatePredictor, FittedAggregate, Part, refuse_missing
 from voisin.aggregation.crossing import Entry, MemberMatrix
 from voisin.aggregation.fit import Fit, HoldsFits
-from voisin.aggregation.members.given import Columns
+from voisin.aggregation.members.builtin import builtin_dictionary, is_large
+from voisin.aggregation.members.given import ColumnMember, Columns
 from voisin.aggregation.members.kinds import AnyMember
-from voisin.aggregation.members.member import Bank, Member
+from voisin.aggregation.members.member import Bank, Member, Single
 from voisin.aggregation.members.stored import Referent, StoredModel
+from voisin.aggregation.racing import survivors
+from voisin.aggregation.sleepers import with_stand_ins
 from voisin.aggregation.solvers import DRAWING_SOLVERS, Solver
 from voisin.aggregation.weighing import weigh
+from voisin.columns.derivation import derive
 from voisin.data import splits
 from voisin.data.predictor import Features, Learner, Predictor
 from voisin.data.sample import Sample
@@ -29,6 +34,7 @@ from voisin.support.threads import each_fit
 MOST_PREDICTIONS = 500_000_000  # members × rows × targets: 4 GB
 MOST_MEMBERS = 200_000
 _FOLDS = 4
+_LONG_ROWS = 40_000
 
 
 def _or_made_in_python(value: Any, parse: Callable[[Any], Member]) -> Member:
@@ -89,6 +95,9 @@ class Aggregate(Learner, HoldsFits):
     def derives(self) -> bool:
         return self.dictionary is None or any(member.derives() for member in self._learners())
 
+    def keeps_sign(self) -> bool:
+        return self.dictionary is None and self.solver != "span"
+
     def joint_columns(self) -> list[list[str]]:
         return [names for member in self._learners() for names in member.joint_columns()]
 
@@ -119,18 +128,19 @@ class Aggregate(Learner, HoldsFits):
     def check(self, sample: Sample, features: Features) -> None:
         if self.solver == "span" and sample.target.classes:
             raise Refusal('solver="span" is for regression: its weights can be negative.')
+        if self.dictionary is None:
+            return _check_splits("The built-in members", sample)
         entries = self.entries(sample, features)
         for entry in entries:
             with entry.blamed():
+                if self.solver == "span":
+                    refuse_missing(sample.table, sample.table.locate(entry.member.own_columns()))
                 if entry.member.uses_features and not entry.features:
                     raise Refusal("every feature is a member itself; give it features.")
                 entry.member.check(sample, entry.features)
         learner = next((entry for entry in entries if entry.member.learns(sample)), None)
-        if learner and not splits.folds(sample, _FOLDS, "members"):
-            raise Refusal(
-                f"Member {learner.name!r} must be cross-fitted, which takes two rows, groups and"
-                f" times at least; these rows (n_samples={len(sample)}) cannot be split."
-            )
+        if learner:
+            _check_splits(f"Member {learner.name!r}", sample)
 
     def check_rows(self, sample: Sample) -> None:
         for member in self._learners():
@@ -138,46 +148,88 @@ class Aggregate(Learner, HoldsFits):
 
     def without_columns(self, names: set[str]) -> "Aggregate":
         kept = [member for member in self.members if names.isdisjoint(member.named_columns())]
-        return self.with_members(kept or self.members)
+        return self.with_members(kept) if kept else self
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> AggregatePredictor:
-        return self._fit(sample, features, progress, with_best=False)[0]
+        return self._fit(sample, features, progress, with_rivals=False)[0]
 
     def fit_with_rivals(
         self, sample: Sample, features: Features, progress: Progress
     ) -> tuple[Predictor, dict[str, Predictor]]:
-        predictor, best = self._fit(sample, features, progress, with_best=True)
-        return predictor, {"best_member": best}
+        return self._fit(sample, features, progress, with_rivals=True)
 
     def _fit(
-        self, sample: Sample, features: Features, progress: Progress, with_best: bool
-    ) -> tuple[AggregatePredictor, AggregatePredictor]:
-        """The aggregate and its best member, which is fitted only `with_best`."""
-        entries = self.entries(sample, features)
-        learners = {entry.start for entry in entries if entry.member.learns(sample)}
-        folds = splits.folds(sample, _FOLDS, "members") if learners else []
+        self, sample: Sample, features: Features, progress: Progress, with_rivals: bool
+    ) -> tuple[AggregatePredictor, dict[str, Predictor]]:
+        derivation, derived, own = None, sample, self
+        if self.dictionary is None:  # its members share one set of derived columns
+            derivation, derived, features = derive(sample, features)
+            sample = sample if derivation else derived
+            own = self.with_members(builtin_dictionary(derived, features))
+        entries, is_race = own.entries(derived, features), own is not self and is_large(sample)
+        learners = [entry for entry in entries if entry.member.learns(sample)]
+        folds = _folds(sample, is_race) if learners else []
         crossing, refitting = progress.split([len(folds) + 1, 1])
-        with sample.sharing() as rows:
-            banks = {e.start: e.fit(rows) for e in entries if not folds or e.start not in learners}
+        with derived.sharing() as rows:
+            starts = {entry.start for entry in learners if folds}
+            banks = {entry.start: entry.fit(rows) for entry in entries if entry.start not in starts}
+            matrix = MemberMatrix(sample, entries, folds, derivation)
+            matrix.fill(banks)
+            _cross_fit(matrix, learners, len(folds), is_race, crossing)
             # A validation fold with one group or time cannot tell its learners apart honestly.
-            evenly = bool(learners) and not folds
-            fitted = self._weigh(MemberMatrix(sample, entries, folds), banks, evenly, crossing)
-            weights, risks = np.array([(m.weight, m.squared) for m in fitted.members]).T
-            best = one_hot(len(risks), int(risks.argmin())) * with_best
-            is_needed = (weights != 0) | (best != 0)
+            fitted = weigh(matrix, self.solver, self.n_draws, evenly=bool(learners) and not folds)
+            entries, stopped = matrix.entries, matrix.stopped
+            del matrix  # it may fill much of the memory that the refits need
+            weights = {"": np.array([member.weight for member in fitted.members])}
+            weights |= self._rivals(fitted) if with_rivals else {}
+            is_needed = np.any(list(weights.values()), axis=0)
             wanted = [e for e in entries if e.start not in banks and is_needed[e.span].any()]
-            banks |= _refit(wanted, rows, refitting)
-        return (
-            AggregatePredictor(_parts(entries, banks, weights), sample.target, fitted),
-            AggregatePredictor(_parts(entries, banks, best), sample.target, fitted),
+            banks |= _refit(wanted, rows, stopped, refitting)
+        fallback = None if self.solver == "span" else sample.mean
+        found = {
+            name: AggregatePredictor(
+                _parts(entries, banks, each), sample.target, fitted, derivation, fallback
+            )
+            for name, each in weights.items()
+        }
+        return found.pop(""), dict(found)
+
+    def _rivals(self, fitted: FittedAggregate) -> dict[str, Floats]:
+        """The weights of simpler rules."""
+        risks = np.array([member.squared for member in fitted.members])
+        rivals = {"best_member": one_hot(len(risks), int(risks.argmin()))}
+        if fitted.duality_gap is None and self.solver != "span":
+            rivals["best_member"] = with_stand_ins(rivals["best_member"])
+        if self.members and all(isinstance(m, ColumnMember | StoredModel) for m in self.members):
+            rivals["mean_of_members"] = np.full(len(risks), 1 / len(risks))
+        return rivals
+
+
+def _check_splits(who: str, sample: Sample) -> None:
+    if not splits.folds(sample, _FOLDS, "members"):
+        raise Refusal(
+            f"{who} must be cross-fitted, which takes two rows, groups and times at least; these"
+            f" rows (n_samples={len(sample)}) cannot be split."
         )
 
-    def _weigh(
-        self, matrix: MemberMatrix, fixed: dict[int, Bank], evenly: bool, progress: Progress
-    ) -> FittedAggregate:
-        """The matrix ends here, since it may fill much of the memory that the refits need."""
-        matrix.fill(fixed, progress)
-        return weigh(matrix, self.solver, self.n_draws, evenly)
+
+def _folds(sample: Sample, is_race: bool) -> list[splits.Split]:
+    """A long table's weights need only some of its rows: with `time`, the latest."""
+    if not is_race or (sample.time is None and len(sample) <= _LONG_ROWS):
+        return splits.folds(sample, _FOLDS, "members")
+    found = splits.folds(sample, 2 * _FOLDS - 1, "members")
+    return found[-max(2, 2 * len(found) // (2 * _FOLDS - 1)) :][::-1]
+
+
+def _cross_fit(
+    matrix: MemberMatrix, learners: list[Entry], n_folds: int, is_race: bool, progress: Progress
+) -> None:
+    if not is_race or n_folds < 2:
+        return matrix.cross_fit(learners, range(n_folds), progress)
+    heat, rest = progress.split([2, n_folds - 1])
+    matrix.cross_fit(learners, [0], heat)
+    matrix.keep(survivors(matrix.errors(0)))
+    matrix.cross_fit(matrix.entries, range(1, n_folds), rest)
 
 
 def _check_size(n_members: int, sample: Sample) -> None:
@@ -190,11 +242,22 @@ def _check_size(n_members: int, sample: Sample) -> None:
         )
 
 
-def _refit(entries: list[Entry], sample: Sample, progress: Progress) -> dict[int, Bank]:
+def _refit(
+    entries: list[Entry],
+    sample: Sample,
+    stopped: dict[str, dict[int, Predictor]],
+    progress: Progress,
+) -> dict[int, Bank]:
+    """A member that stopped early keeps its folds' fits, unless those have not seen the latest."""
     *steps, last = progress.split([1] * len(entries) + [1e-6])
 
     def fit(i: int) -> tuple[int, Bank]:
-        bank = entries[i].fit(sample)
+        entry, fits = entries[i], [fit for _, fit in sorted(stopped[entries[i].name].items())]
+        if fits and sample.time is None:
+            bank: Bank = Single(Bag.of(fits, sample))
+        else:
+            member = entry.member.settled(fits) if fits else entry.member
+            bank = entry._replace(member=member).fit(sample)
         steps[i].finish()
         return entries[i].start, bank
 

@@ -1,16 +1,19 @@
 """Every member's predictions of the training rows, none made by a fit on the same row."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from voisin.aggregation.combination import chunk_rows
-from voisin.aggregation.members.member import Bank, Member
+from voisin.aggregation.members.member import Bank, Member, Single
 from voisin.aggregation.simplex import Residuals
+from voisin.columns.derivation import Derivation
 from voisin.data import splits
-from voisin.data.predictor import Features
+from voisin.data.predictor import Features, Predictor
 from voisin.data.sample import Sample
 from voisin.data.table import Table
 from voisin.support.arrays import LARGEST, Floats
@@ -47,43 +50,114 @@ class Entry(NamedTuple):
             return self.member.fit_bank(sample, self.features)
 
 
-class MemberMatrix:
-    """The matrix F, with a row for each member."""
+class _Fold:
+    """A fold's rows as the members see them, kept only while some member still needs them."""
 
-    def __init__(self, sample: Sample, entries: list[Entry], folds: list[splits.Split]) -> None:
-        self.sample, self.entries, self.folds = sample, entries, folds
-        self.names = [name for entry in entries for name in entry.names]
+    def __init__(self, whole: Sample, split: splits.Split, derivation: Derivation | None) -> None:
+        self._whole, self._split, self._derivation = whole, split, derivation
+        self._lock, self._stack = threading.Lock(), ExitStack()
+        self._rows: tuple[Sample, Sample] | None = None
+        self.n_waiting = 0
+
+    @contextmanager
+    def rows(self) -> Iterator[tuple[Sample, Sample]]:
+        """The training rows; and the same, watching the test rows."""
+        with self._lock:
+            self._rows = rows = self._rows or self._prepare()
+        yield rows
+        with self._lock:
+            self.n_waiting -= 1
+            if not self.n_waiting:
+                self.close()
+
+    def _prepare(self) -> tuple[Sample, Sample]:
+        train = self._whole.training_part(self._split.train)
+        train = train.changed(watched=self._whole.take(self._split.test))
+        train = self._derivation.learned(train)[1] if self._derivation else train
+        watching = self._stack.enter_context(train.sharing())
+        return watching.changed(watched=None), watching
+
+    def close(self) -> None:
+        self._rows = None
+        self._stack.close()
+
+
+class MemberMatrix:
+    """The matrix F, with a row for each member.
+
+    With a `derivation`, the members take its columns, which are learned again in each fold.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        entries: list[Entry],
+        folds: list[splits.Split],
+        derivation: Derivation | None = None,
+    ) -> None:
+        self.sample, self.entries = sample, entries
         self.rows = np.concatenate([test for _, test in folds] or [np.arange(len(sample))])
         self.columns = sample.target.free_columns
         self.targets = sample.targets[self.rows, self.columns]
         self.values = np.empty((len(self.names), *self.targets.shape))
         weights = sample.row_weights[self.rows]
         self.roots = np.sqrt(weights / weights.mean())[:, None]
+        self.stopped: dict[str, dict[int, Predictor]] = defaultdict(dict)
+        """For each member that stops early, its fit on each fold."""
+        self._folds = [_Fold(sample, split, derivation) for split in folds]
+        self._starts = np.cumsum([0, *(len(test) for _, test in folds)])
 
-    def fill(self, fixed: dict[int, Bank], progress: Progress) -> None:
-        learners = [entry for entry in self.entries if entry.start not in fixed]
-        first, *by_fold = progress.split([0.1] + [1] * len(self.folds))
-        starts = np.cumsum([0, *(len(test) for _, test in self.folds)])
-        table = self.sample.table.take(self.rows) if self.folds else self.sample.table
+    @property
+    def names(self) -> list[str]:
+        return [name for entry in self.entries for name in entry.names]
+
+    def fill(self, fixed: dict[int, Bank]) -> None:
+        """With the members that need no cross-fitting."""
+        table = self.sample.table.take(self.rows) if self._folds else self.sample.table
         for entry in self.entries:
             if entry.start in fixed:
                 self._write(entry, fixed[entry.start], table, 0)
-        first.finish()
 
-        def cross_fit(i: int) -> None:
-            test, steps = self.sample.table.take(self.folds[i].test), [1] * len(learners)
-            with self.sample.training_part(self.folds[i].train).sharing() as train:
-                for entry, step in zip(learners, by_fold[i].split(steps), strict=True):
-                    self._write(entry, entry.fit(train), test, starts[i])
-                    step.finish()
+    def cross_fit(self, entries: list[Entry], folds: Sequence[int], progress: Progress) -> None:
+        # Those that stop early take longest, and so start first.
+        ordered = sorted(entries, key=lambda entry: not entry.member.stops_early)
+        tasks = [(i, entry) for i in folds for entry in ordered]
+        *steps, last = progress.split([1] * len(tasks) + [1e-6])
 
-        each_fit(cross_fit, range(len(self.folds)))
+        def fit(task: int) -> None:
+            i, entry = tasks[task]
+            with self._folds[i].rows() as (train, watching):
+                bank = entry.fit(watching if entry.member.stops_early else train)
+                assert watching.watched is not None
+                self._write(entry, bank, watching.watched.table, self._starts[i])
+            if entry.member.stops_early and isinstance(bank, Single):
+                self.stopped[entry.name][i] = bank.predictor
+            steps[task].finish()
+
+        with ExitStack() as stack:
+            for i in folds:
+                self._folds[i].n_waiting = len(entries)
+                stack.callback(self._folds[i].close)
+            each_fit(fit, range(len(tasks)))
+        last.finish()
+
+    def errors(self, fold: int) -> Floats:
+        """Each member's weighted errors on a fold's rows."""
+        rows = slice(*self._starts[fold : fold + 2])
+        errors = (self.values[:, rows] - self.targets[rows]) * self.roots[rows]
+        return errors.reshape(len(errors), -1)
+
+    def keep(self, members: list[int]) -> None:
+        """Of a dictionary with no family in it."""
+        self.entries = [self.entries[m]._replace(start=at) for at, m in enumerate(members)]
+        self.values = self.values[members]
 
     def _write(self, entry: Entry, bank: Bank, table: Table, start: int) -> None:
         def write(rows: slice) -> None:
             with rows_numbered(self.rows[start + rows.start :]):
                 values = bank.evaluate(table.take(rows))[0][..., self.columns]
-            if not np.abs(values).max() <= LARGEST:
+            given = values[~np.isnan(values)] if entry.member.own_columns() else values
+            if not np.abs(given).max(initial=0.0) <= LARGEST:
                 raise Refusal("it predicts NaN, infinity or a number too large to square.")
             self.values[entry.span, start + rows.start : start + rows.stop] = values
 
@@ -91,7 +165,18 @@ class MemberMatrix:
             each_slice(write, len(table), chunk_rows(len(entry.names)))
 
     def largest(self) -> float:
-        return float(max(self.values.max(), -self.values.min(), np.abs(self.targets).max()))
+        high, low = np.fmax.reduce(self.values, None), np.fmin.reduce(self.values, None)
+        return float(max(high, -low, np.abs(self.targets).max()))
+
+    def has_missing(self) -> bool:
+        given = (entry for entry in self.entries if entry.member.own_columns())
+        return any(np.isnan(self.values[entry.span]).any() for entry in given)
+
+    @property
+    def n_losses(self) -> float:
+        """What summed squares are divided by, to make a risk."""
+        target = self.sample.target
+        return len(self.rows) / (1 if target.is_binary else target.loss_factor)
 
     def weighted(self) -> tuple[Floats, Floats]:
         return (self.values * self.roots)[..., 0], (self.targets * self.roots)[:, 0]
@@ -101,6 +186,4 @@ class MemberMatrix:
         self.values -= self.targets
         if self.sample.weights is not None:
             self.values *= self.roots
-        target = self.sample.target
-        n_losses = len(self.rows) / (1 if target.is_binary else target.loss_factor)
-        return Residuals(self.values.reshape(len(self.values), -1), n_losses)
+        return Residuals(self.values.reshape(len(self.values), -1), self.n_losses)

@@ -96,7 +96,9 @@ def _with_prediction(table: Table, inputs: Features, values: Floats) -> Table:
 
 def _fit_spread(sample: Sample) -> Predictor:
     learner = KNN(n_neighbors=round(1.2 * len(sample) ** 0.55), scaling="learned")
-    return learner.fit(sample, tuple(range(len(sample.table.columns))), SILENT)
+    return learner.fit(
+        sample.changed(is_derived=True), tuple(range(len(sample.table.columns))), SILENT
+    )
 
 
 @stored("sets")

@@ -87,19 +87,21 @@ def diagnose(
         MemberDiagnostics(
             name=part.name, tuning_curve=part.predictor.curve, feature_scales=_feature_scales(part)
         )
-        for part in local_parts(predictor)
+        for part in {part.name: part for part in local_parts(predictor)}.values()
     ]
     return Diagnostics(importance=importance, members=members)
 
 
 def _feature_scales(part: LocalPart) -> list[FeatureScale]:
     metric, sample = part.predictor.metric, part.predictor.space.sample
-    table = sample.table.take(sample.some_rows(5000))
-    points = metric.queries(table).points
-    shuffled = points[sample.random("pairs").permutation(len(points))]
-    squares = np.minimum((points - shuffled) ** 2, metric.caps).mean(axis=0)
-    squares = squares[len(squares) - len(metric.axes) :] / (squares.sum() or 1.0)
-    shares = np.bincount(metric.packed.columns, squares, len(table.columns))
+    table = sample.table.take(
+        sample.some_rows(min(5000, 2_000_000 // len(sample.table.columns) + 50))
+    )
+    squares = metric.shares(table, sample.random("pairs").permutation(len(table)))
+    sources = [
+        j if column.source is None else column.source for j, column in enumerate(table.columns)
+    ]
+    shares = np.bincount(sources, squares) / (squares.sum() or 1.0)
     numbers = {axis.column: axis for axis in metric.axes if axis.kind == NUMBER}
     return [
         FeatureScale(
@@ -108,7 +110,7 @@ def _feature_scales(part: LocalPart) -> list[FeatureScale]:
             transformed=j in numbers and len(numbers[j].knots) > 0,
             share=shares[j],
         )
-        for j in metric.features
+        for j in dict.fromkeys(sources[j] for j in metric.features)
     ]
 
 

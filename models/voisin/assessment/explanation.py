@@ -1,11 +1,13 @@
 """The training rows, and the members, behind a prediction."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from voisin.aggregation.combination import AggregatePredictor
 from voisin.aggregation.fit import Fit
+from voisin.assessment.later import Forked
 from voisin.assessment.local_parts import local_parts
 from voisin.compiled.weights import merge_rows
 from voisin.data.predictor import NO_ROWS, Predictor, RowWeights
@@ -56,6 +58,12 @@ class Explanation(Result):
 
 
 def explain(fit: Fit, table: Table, top: int, row_numbers: Ints | None) -> list[Explanation]:
+    if isinstance(fit.predictor, Forked):
+        by_row: dict[int, Explanation] = {}
+        for predictor, rows in fit.predictor.branches(table):
+            found = explain(replace(fit, predictor=predictor), table.take(rows), top, row_numbers)
+            by_row |= zip(rows.tolist(), found, strict=True)
+        return [by_row[row] for row in range(len(table))]
     sample = fit.sample
     values, empty = fit.predictor.estimate(table)
     empty_rows, members = set(empty.tolist()), _member_predictions(fit.predictor, table, sample)
@@ -101,37 +109,47 @@ def _member_predictions(
     if not isinstance(predictor, AggregatePredictor):
         return None
     by_row: list[list[MemberPrediction]] = [[] for _ in range(len(table))]
+    seen, masses = predictor.view(table), _awake_weights(predictor, table)
     for part in predictor.parts:
-        for position, values in zip(part.positions, part.bank.evaluate(table)[0], strict=True):
-            member = predictor.fitted.members[position]
-            for listed, (label, probabilities) in zip(by_row, _shown(values, sample), strict=True):
-                listed.append(
+        for position, values in zip(part.positions, part.bank.evaluate(seen)[0], strict=True):
+            member, shown = (
+                predictor.fitted.members[position],
+                _shown(np.nan_to_num(values), sample),
+            )
+            for i in np.flatnonzero(~np.isnan(values[:, 0])).tolist():
+                by_row[i].append(
                     MemberPrediction(
                         name=member.name,
-                        weight=member.weight,
-                        prediction=label,
-                        probabilities=probabilities,
+                        weight=member.weight / masses[i],
+                        prediction=shown[i][0],
+                        probabilities=shown[i][1],
                     )
                 )
     return by_row
+
+
+def _awake_weights(predictor: Predictor, table: Table) -> Floats:
+    """What each row's weights are divided by, since some of its members may be missing."""
+    masses = predictor.awake_weights(table) if isinstance(predictor, AggregatePredictor) else None
+    return np.ones(len(table)) if masses is None else masses + (masses == 0)
 
 
 def _heaviest_rows(fit: Fit, table: Table, top: int) -> Iterator[RowWeights]:
     """For each query, the heaviest rows of all the local members."""
     predictor = fit.predictor
     local = local_parts(predictor)
-    not_local = 0.0
+    whole, masses = 1.0, _awake_weights(predictor, table)
     if isinstance(predictor, AggregatePredictor):
-        not_local = sum(part.weights.sum() for part in predictor.parts)
-        not_local -= sum(part.weight for part in local)
+        whole = sum(part.weights.sum() for part in predictor.parts)
     # A row that is light in each of several members may still be heavy in their sum.
     needed = top if len(local) == 1 else 0
     streams = [
         (part.weight, part.predictor.row_weights_or_fallback(part.view(table), needed))
         for part in local
     ]
-    for _ in range(len(table)):
-        members = [(w, next(near)) for w, near in streams]
+    for mass in masses.tolist():
+        members = [(weight / mass, next(near)) for weight, near in streams]
+        not_local = whole - sum(weight for weight, _ in members)
         rows, weights, distances, other = _merged(members, len(fit.sample))
         sizes = np.abs(weights)
         least = np.partition(sizes, -top)[-top] if len(sizes) > top else 0.0

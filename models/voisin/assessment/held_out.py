@@ -1,16 +1,18 @@
 """Held-out risk: the whole fit is repeated inside each split."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from voisin.aggregation.aggregate import Aggregate
+from voisin.aggregation.combination import AggregatePredictor
 from voisin.aggregation.fit import Fit
 from voisin.assessment.conformal import Intervals, Sets
 from voisin.assessment.diagnostics import Consistency, consistency, measure_weights
 from voisin.assessment.importance import Importance, Shuffles
+from voisin.assessment.later import Forked, fit_for_later, in_order, later_splits, time_column
 from voisin.assessment.local_parts import as_local
 from voisin.assessment.new_groups import by_identifier, new_group_splits, repeated_identifier
 from voisin.assessment.risk import ColumnRisk, Predictions
@@ -22,12 +24,13 @@ from voisin.data.splits import Split
 from voisin.data.table import UNSEEN
 from voisin.data.target import Target
 from voisin.support.arrays import Floats, Ints
-from voisin.support.progress import Progress
+from voisin.support.progress import SILENT, Progress
 from voisin.support.tags import stored
 from voisin.support.threads import each_fit
 
 _SURE_GAIN = 1.65  # standard errors
 _PLAIN_GAIN = 0.1  # of the baseline's risk. Under heavy tails even a large gain has a large error.
+_MOST_COMPARED = 1000  # members
 _NOTABLE_COPIES = 0.05  # of the rows
 
 
@@ -56,6 +59,9 @@ class HeldOut:
     importance: tuple[Importance, ...] | None = None
     new_groups: Scenario | None = None
     warnings: tuple[ColumnWarning, ...] = ()
+    later: Scenario | None = None
+    best_single: str | None = None
+    """The name of that rival."""
 
 
 class _Outcome(NamedTuple):
@@ -64,6 +70,7 @@ class _Outcome(NamedTuple):
     n_empty: int
     weight_measures: Floats | None
     increases: Floats
+    members: dict[str, Floats]
 
 
 def cross_validate(fit: Fit, validation: Validation, progress: Progress) -> HeldOut | None:
@@ -71,12 +78,19 @@ def cross_validate(fit: Fit, validation: Validation, progress: Progress) -> Held
     if not folds:
         progress.finish()
         return None
-    column = repeated_identifier(fit)
-    apart = [] if column is None else new_group_splits(fit.sample, column, validation)
-    known, new, last = progress.split([len(folds), len(apart), 0.1])
+    sample, column = fit.sample, repeated_identifier(fit)
+    apart = [] if column is None else new_group_splits(sample, column, validation)
+    date = time_column(sample, fit.predictor.inputs())
+    forward = [] if date is None else later_splits(sample, date)
+    known, new, late, last = progress.split([len(folds), len(apart), len(forward), 0.1])
     held_out = _on_folds(fit, folds, known)
     if column is not None and apart:
-        held_out = replace(held_out, new_groups=_scenario(fit, column, apart, new))
+        scenario = _scenario(fit, column, by_identifier(sample, column), apart, new)
+        held_out = replace(held_out, new_groups=scenario)
+    if date is not None and forward:
+        held_out = replace(
+            held_out, later=_scenario(fit, date, in_order(sample, date), forward, late)
+        )
     last.finish()
     return held_out
 
@@ -85,11 +99,16 @@ def validate_on(fit: Fit, test: Sample, progress: Progress) -> HeldOut:
     predictor, rivals = fit.predictor, dict[str, Predictor]()
     if isinstance(fit.learner, Aggregate):  # for its best member, and what its members remember
         train = fit.sample.changed(withheld=(test,))
-        predictor, rivals = fit.learner.fit_with_rivals(train, fit.features, progress)
+        again, rivals = fit.learner.fit_with_rivals(train, fit.features, progress)
+        predictor = replace(predictor, within=again) if isinstance(predictor, Forked) else again
     test = test.take(test.some_rows(SCORED_ROWS))
     shuffles = Shuffles(fit, test)
     outcome = _test(predictor, rivals, fit.sample, test, range(len(test)), shuffles)
     held_out = _gather(fit, test, [outcome], shuffles)
+    date = time_column(fit.sample, fit.predictor.inputs())
+    if date is not None and (forward := later_splits(fit.sample, date)):
+        scenario = _scenario(fit, date, in_order(fit.sample, date), forward, SILENT)
+        held_out = replace(held_out, later=scenario)
     column = repeated_identifier(fit)
     (new,) = np.nonzero([] if column is None else test.table.values[:, column] == UNSEEN)
     if column is None or not len(new):
@@ -121,15 +140,22 @@ def _on_folds(fit: Fit, folds: list[Split], progress: Progress) -> HeldOut:
     return _gather(fit, tested, each_fit(run, range(len(folds))), shuffles)
 
 
-def _scenario(fit: Fit, column: int, folds: list[Split], progress: Progress) -> Scenario:
+def _scenario(
+    fit: Fit, column: int, arranged: Sample, folds: list[Split], progress: Progress
+) -> Scenario:
+    """`arranged` is the fit's sample, with that column as its groups or its time."""
     sample, folds = fit.sample, _scored(fit.sample, folds)
     steps = progress.split([1] * len(folds))
 
     def run(i: int) -> Floats:
-        predictor = fit.learner.fit(sample.training_part(folds[i].train), fit.features, steps[i])
+        train = sample.training_part(folds[i].train)
+        if sample.table.columns[column].type == "datetime":
+            predictor = fit_for_later(fit.learner, train, fit.features, column, steps[i])
+        else:
+            predictor = fit.learner.fit(train, fit.features, steps[i])
         return predictor.estimate(sample.table.take(folds[i].test)).values
 
-    tested = by_identifier(sample, column).take(np.concatenate([test for _, test in folds]))
+    tested = arranged.take(np.concatenate([test for _, test in folds]))
     predictions = Predictions.of(tested, np.concatenate(each_fit(run, range(len(folds)))))
     return Scenario(column, predictions, _calibrate(fit, tested, predictions))
 
@@ -151,40 +177,70 @@ def _test(
         n_measured = int(np.clip(2e7 / train.table.values.size, 24, 200))
         measured = test.table.take(test.some_rows(n_measured * len(test) // len(tested) + 1))
         measures = measure_weights(local.predictor, local.view(measured))
-    return _Outcome(
-        values, others, len(empty), measures, shuffles.increases(predictor, rows, values)
-    )
+    increases = shuffles.increases(predictor, rows, values)
+    members = _each_member(rivals.get("mean_of_members"), test)
+    return _Outcome(values, others, len(empty), measures, increases, members)
+
+
+def _each_member(mean: Predictor | None, test: Sample) -> dict[str, Floats]:
+    if not isinstance(mean, AggregatePredictor) or len(mean.parts) > _MOST_COMPARED:
+        return {}
+    names = (mean.fitted.members[part.positions[0]].name for part in mean.parts)
+    values = (part.bank.evaluate(test.table)[0][0] for part in mean.parts)
+    return dict(zip(names, values, strict=True))
+
+
+def _best_single(
+    by_fold: Sequence[dict[str, Floats]], predictions: Predictions, target: Target
+) -> tuple[str | None, dict[str, Predictions]]:
+    """In hindsight, among the members that no held-out row lacks."""
+    values = {name: np.concatenate([fold[name] for fold in by_fold]) for name in by_fold[0]}
+    risks = {n: predictions.weights @ target.losses(v, predictions.y) for n, v in values.items()}
+    best = min((n for n in risks if not np.isnan(risks[n])), key=lambda n: risks[n], default=None)
+    return best, {} if best is None else {"best_single": predictions.with_values(values[best])}
 
 
 def _gather(fit: Fit, tested: Sample, outcomes: list[_Outcome], shuffles: Shuffles) -> HeldOut:
-    values, by_fold, n_empty, measures, increases = zip(*outcomes, strict=True)
+    values, by_fold, n_empty, measures, increases, members = zip(*outcomes, strict=True)
     predictions = Predictions.of(tested, np.concatenate(values))
     rivals = {
         name: predictions.with_values(np.concatenate([fold[name] for fold in by_fold]))
         for name in by_fold[0]
     }
-    local = as_local(fit.predictor)
+    local, (best, single) = (
+        as_local(fit.predictor),
+        _best_single(members, predictions, tested.target),
+    )
     return HeldOut(
         predictions,
-        rivals,
+        rivals | single,
         _calibrate(fit, tested, predictions),
         local and consistency(local.predictor, measures, 1 - sum(n_empty) / len(tested)),
         shuffles.summary(predictions, np.hstack(increases)),
         warnings=tuple(_warnings(fit.sample, predictions, rivals["baseline"])),
+        best_single=best,
     )
 
 
 def _calibrate(fit: Fit, tested: Sample, predictions: Predictions) -> Intervals | Sets:
     if tested.target.classes:
         return Sets(predictions)
-    return Intervals.calibrate(tested, predictions.values, fit.predictor.inputs())
+    columns = tested.table.columns
+    inputs = tuple(j for j in fit.predictor.inputs() if columns[j].type != "vector")
+    return Intervals.calibrate(tested, predictions.values, inputs)
+
+
+def _gains(rows: Predictions, own: Floats, theirs: Floats) -> bool:
+    gain, error = rows.mean(theirs - own)
+    return gain > min(_SURE_GAIN * (error or 0.0), _PLAIN_GAIN * rows.mean(theirs)[0])
 
 
 def _warnings(sample: Sample, model: Predictions, constant: Predictions) -> Iterator[ColumnWarning]:
     target = sample.target
-    own, theirs = (target.losses(each.values, each.y) for each in (model, constant))
-    gain, error = model.mean(theirs - own)
-    if gain <= min(_SURE_GAIN * (error or 0.0), _PLAIN_GAIN * model.mean(theirs)[0]):
+    losses = [[target.losses(each.values, each.y) for each in (model, constant)]]
+    if target.classes:  # one neighbour's probabilities are poor, even where its classes are good
+        losses.append([1.0 * (target.choose(each.values) != each.y) for each in (model, constant)])
+    if not any(_gains(model, *pair) for pair in losses):
         detail = (
             "On held-out rows the model does no better than a constant, or better only by what"
             f" chance would give: it finds nothing that predicts {target.name!r}."

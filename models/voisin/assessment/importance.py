@@ -12,7 +12,7 @@ from voisin.support.tags import stored
 
 _SECONDS = 1.0  # by the predictor's own estimate, which is the same on any machine
 _FEWEST_ROWS, _MOST_ROWS = 30, 2000
-_MOST_SHUFFLES = 5
+_MOST_SHUFFLES, _FEWEST_LENDERS = 5, 5
 _CELLS = 1 << 22  # of the shuffled rows that are predicted together
 
 
@@ -35,8 +35,7 @@ class Shuffles:
         affordable = _SECONDS / seconds / max(len(self._sets), 1)
         budget = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
         self.rows = tested.some_rows(budget)
-        n_shuffles, random = min(budget // len(self.rows), _MOST_SHUFFLES), tested.random("shuffle")
-        self._lenders = np.array([random.permutation(self.rows) for _ in range(n_shuffles)])
+        self._n_shuffles = min(budget // len(self.rows), _MOST_SHUFFLES)
 
     def increases(self, predictor: Predictor, tested: range, values: Floats) -> Floats:
         """For each set of columns, the rise of the loss on each of the rows within `tested`."""
@@ -45,10 +44,16 @@ class Shuffles:
         increases = np.zeros((len(self._sets), len(own)))
         if not len(own):
             return increases
-        lenders, inputs = self._lenders[:, own].ravel(), set(predictor.inputs())
+        # Other folds' rows were trained on, so they lend only where this one has too few.
+        pool = np.array(tested) if len(tested) >= _FEWEST_LENDERS else np.arange(len(sample))
+        random, inputs = sample.random(f"shuffle {tested.start}"), set(predictor.inputs())
+        lenders = np.resize(random.permutation(pool), (self._n_shuffles, len(rows)))
+        lenders = random.permuted(lenders, axis=1).ravel()
         used = [i for i, columns in enumerate(self._sets) if inputs.intersection(columns)]
         before = sample.target.losses(values[rows - tested.start], sample.y[rows])
-        size = max(len(sample.table.columns), sample.target.width) * len(lenders)
+        size = max(sum(c.length or 1 for c in sample.table.columns), sample.target.width) * len(
+            lenders
+        )
         for start in range(0, len(used), step := _CELLS // size + 1):
             sets = used[start : start + step]
             after = self._losses(predictor, rows, lenders, [self._sets[i] for i in sets])
@@ -59,9 +64,13 @@ class Shuffles:
         self, predictor: Predictor, rows: Ints, lenders: Ints, sets: list[list[int]]
     ) -> Floats:
         sample, repeated = self._tested, np.resize(rows, len(sets) * len(lenders))
-        table, lent = sample.table.take(repeated), sample.table.values[lenders]
-        for block, columns in zip(np.split(table.values, len(sets)), sets, strict=True):
-            block[:, columns] = lent[:, columns]
+        is_lent = np.array([np.isin(range(len(sample.table.columns)), own) for own in sets])
+        table = sample.table.mixed(
+            repeated,
+            sample.table,
+            np.tile(lenders, len(sets)),
+            is_lent.repeat(len(lenders), axis=0),
+        )
         return sample.target.losses(predictor.estimate(table).values, sample.y[repeated])
 
     def summary(self, held_out: Predictions, increases: Floats) -> tuple[Importance, ...]:

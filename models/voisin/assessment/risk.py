@@ -47,24 +47,37 @@ class ColumnRisk(Risk):
     """The column by which these rows were held out."""
 
 
+class MemberRisk(Risk):
+    member: str
+    """The member's name."""
+
+
 class MeasuredRisk(Risk):
     """The risk on rows that were sent."""
 
-    n_in_training: int
-    """How many of them the model was trained on. They flatter it."""
+    n_in_training: int | None
+    """How many of them the model was trained on, which flatter it. Not known of an ONNX model."""
     new_rows: Risk | None
     """The risk on the others; null if there are none."""
 
 
 class RiskReport(Result):
-    empirical: Risk
-    """The final model on its own training rows."""
+    empirical: Risk | None
+    """The final model on its own training rows. Null for an ONNX model."""
     held_out: Risk | None
     """Rows that took no part in the fit that predicts them."""
     baseline: Risk | None
     """The constant predictor, held out in the same way."""
     best_member: Risk | None = None
-    """For an aggregate, its best single member, held out in the same way."""
+    """For an aggregate, the rule `select`, held out in the same way: in each split, the member
+    that was best on its training rows."""
+    mean_of_members: Risk | None = None
+    """For a dictionary of columns and stored models, their plain mean on the held-out rows."""
+    best_single: MemberRisk | None = None
+    """For the same, the one member that turned out best on the held-out rows."""
+    later: ColumnRisk | None = None
+    """For a model with a datetime among its features and no `time`: the last fifth in time,
+    predicted by the whole fit repeated on the rest."""
     new_groups: ColumnRisk | None = None
     """For a model that uses a repeated identifier, the risk on ones that the fit has not seen.
     `held_out` is then about known ones."""

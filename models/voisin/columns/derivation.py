@@ -15,7 +15,7 @@ from voisin.columns.vectors import Coordinates, VectorScores
 from voisin.data.predictor import Estimate, Features, Learner, Predictor
 from voisin.data.sample import Sample
 from voisin.data.table import UNSEEN, Column, Table, Use
-from voisin.support.arrays import Floats
+from voisin.support.arrays import Floats, Ints
 from voisin.support.progress import Progress
 from voisin.support.settings import Result
 from voisin.support.tags import stored
@@ -79,6 +79,10 @@ class Derivation:
     def uses(self, features: Features) -> set[tuple[int, Use]]:
         return {(self.source(j), self.columns[j].used_as) for j in features}
 
+    def seconds_per_row(self) -> float:
+        n_texts = sum(isinstance(maker, Words) for maker in self.makers)
+        return 1e-4 * n_texts + 1e-7 * len(self.columns)
+
 
 class Derived(NamedTuple):
     derivation: Derivation | None
@@ -106,10 +110,7 @@ class DerivedPredictor(Predictor):
         self.predictor.prepare()
 
     def seconds_per_row(self) -> float:
-        n_texts = sum(isinstance(maker, Words) for maker in self.derivation.makers)
-        return (
-            self.predictor.seconds_per_row() + 1e-4 * n_texts + 1e-7 * len(self.derivation.columns)
-        )
+        return self.predictor.seconds_per_row() + self.derivation.seconds_per_row()
 
     def summary(self) -> Result:
         return self.predictor.summary()
@@ -212,7 +213,7 @@ def _derived(sample: Sample, derivation: Derivation, values: Floats) -> Sample:
     return sample.changed(table=Table(derivation.columns, values), watched=watched, is_derived=True)
 
 
-def _counts(sample: Sample, j: int) -> Floats:
+def _counts(sample: Sample, j: int) -> Ints:
     """For each level and then for UNSEEN, its rows, not counting copies."""
     codes = sample.one_of_each().table.values[:, j].astype(np.int64)
     return np.bincount(codes[codes != UNSEEN], minlength=len(sample.table.columns[j].levels) + 1)

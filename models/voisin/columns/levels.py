@@ -119,7 +119,7 @@ class _Means(NamedTuple):
 
     @classmethod
     def of(cls, codes: Ints, scores: Floats, weights: Floats) -> "_Means":
-        counts = np.bincount(codes, weights)
+        counts = np.asarray(np.bincount(codes, weights), np.float64)
         sums, weighted = np.zeros((len(counts), scores.shape[1])), scores * weights[:, None]
         add_rows(codes, weighted, sums)
         means = sums / np.maximum(counts, 1e-300)[:, None]

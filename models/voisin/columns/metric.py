@@ -122,7 +122,7 @@ class Metric:
         points = self.queries(table).points
         squares = np.minimum((points - points[others]) ** 2, self.caps).mean(axis=0)
         squares = squares[len(squares) - len(self.axes) :]
-        return np.bincount(self.packed.columns, squares, len(table.columns))
+        return np.bincount(self.packed.columns, squares, len(table.columns)).astype(np.float64)
 
     def widened(self, table: Table, widths: Mapping[str, float]) -> "Metric":
         """Each numeric feature measured in its own width."""

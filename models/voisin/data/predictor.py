@@ -69,6 +69,10 @@ class Learner(Settings):
         """Whether it makes the most of each column, where a textbook method takes it as it is."""
         return False
 
+    def keeps_sign(self) -> bool:
+        """Whether by default its answers stop at 0, when no training target is negative."""
+        return self.derives()
+
     def joint_columns(self) -> list[list[str]]:
         """Sets of columns whose values make sense only together."""
         return []

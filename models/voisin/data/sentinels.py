@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from voisin.data.sample import Sample
-from voisin.data.table import Table
 from voisin.support.arrays import Bools, Floats
 
 _GAP = 8.0  # a sentinel lies this many times the other values' range away from them

@@ -37,6 +37,7 @@ from voisin.fitting.recipe import Recipe
 from voisin.local.kernel import FittedKernel
 from voisin.local.knn import FittedKNN
 from voisin.local.partition import FittedPartition
+from voisin.onnx.graph import FittedOnnx
 from voisin.reading import frames
 from voisin.reading.frames import Frame
 from voisin.support.arrays import Array, Bools, Floats
@@ -46,7 +47,8 @@ from voisin.support.settings import Label
 from voisin.support.threads import single_threaded_blas
 
 Fitted = Annotated[
-    FittedPartition | FittedKNN | FittedKernel | FittedAggregate, Field(discriminator="kind")
+    FittedPartition | FittedKNN | FittedKernel | FittedAggregate | FittedOnnx,
+    Field(discriminator="kind"),
 ]
 _PLAIN = Question.model_construct()
 
@@ -189,10 +191,13 @@ class Estimator(BaseEstimator):
         roles = Roles.of(frames.as_frame(X), target, sample_weight, None, None)
         return self._model.risk(self._rows(X), roles, threshold, positive_class)
 
-    def was_trained_on(self, X: Any, y: ArrayLike) -> Bools:
-        """Whether each of these rows was among the training rows, or a stored member's."""
+    def was_trained_on(self, X: Any, y: ArrayLike, each_alone: bool = False) -> Bools:
+        """Whether each of these rows was among the training rows, or a stored member's.
+
+        Where rows are often equal by chance, they are judged together, unless `each_alone`.
+        """
         roles = Roles(frames.as_series(self.target_, y).alias(self.target_))
-        return self._model.was_trained_on(self._rows(X), roles)
+        return self._model.was_trained_on(self._rows(X), roles, each_alone)
 
     def validate(self, validation: Validation | dict[str, Any] | None = None) -> Self:
         """Measure held-out risk and calibrate intervals, by fitting again inside each split.
@@ -201,6 +206,7 @@ class Estimator(BaseEstimator):
         model's predictions do not change.
         """
         model = self._model
+        model.fit.need_rows("A validation")
         asked = {"target": self.target_, "validation": validation or {"kind": "auto"}}
         settings = Recipe.parse(asked).validation
         if settings.kind == "dataset":

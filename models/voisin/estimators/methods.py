@@ -11,10 +11,12 @@ from voisin.aggregation.members.foreign import Foreign
 from voisin.aggregation.members.member import Member
 from voisin.data.encoding import backend_of
 from voisin.estimators.base import Classifier, Estimator, Regressor
+from voisin.estimators.onnx import OnnxClassifier, OnnxRegressor
 from voisin.fitting.model import TrainedModel
 from voisin.local.kernel import Kernel
 from voisin.local.knn import KNN
 from voisin.local.partition import Partition
+from voisin.onnx.graph import Onnx
 from voisin.support.arrays import Floats
 from voisin.support.errors import Refusal
 from voisin.support.settings import Label
@@ -73,7 +75,7 @@ class _KNN(Estimator):
 class _Kernel(Estimator):
     def __init__(
         self,
-        kernel: str = "gaussian",
+        kernel: str = "auto",
         bandwidth: Width = "auto",
         degree: int = 0,
         ridge: float | str = "auto",
@@ -136,6 +138,8 @@ def _member(entry: Any, backend: str | None) -> Member:
     name, entry = entry if isinstance(entry, tuple) else (None, entry)
     if isinstance(entry, _Partition | _KNN | _Kernel):
         entry = {**dict(entry._method(None)), "features": entry.features}
+    elif isinstance(entry, OnnxRegressor | OnnxClassifier):
+        entry = {"kind": "model", "model": entry}
     elif isinstance(getattr(entry, "estimator", None), Estimator) and hasattr(entry, "model_"):
         entry = {"kind": "model", "model": entry}  # a FrozenEstimator around one of ours
     if isinstance(entry, Mapping):
@@ -165,6 +169,8 @@ class PartitionRegressor(Regressor, _Partition):
     features : list of str, optional
         By default every column but the identifiers that name a single row.
     random_state : int
+    non_negative : bool, optional
+        Whether predictions and bounds stop at 0.
 
     References
     ----------
@@ -176,6 +182,20 @@ class PartitionRegressor(Regressor, _Partition):
     >>> model.predict([[0.5], [1.0], [9.0]])
     array([2., 8., 4.])
     """
+
+    def __init__(
+        self,
+        cells: str | None = None,
+        cell_width: Width | None = None,
+        edges: Mapping[str, Sequence[float]] | None = None,
+        scaling: str = "auto",
+        on_empty: str = "mean",
+        features: list[str] | None = None,
+        random_state: Any = 0,
+        non_negative: bool | None = None,
+    ) -> None:
+        super().__init__(cells, cell_width, edges, scaling, on_empty, features, random_state)
+        self.non_negative = non_negative
 
 
 class PartitionClassifier(Classifier, _Partition):
@@ -203,11 +223,13 @@ class KNNRegressor(Regressor, _KNN):
     ----------
     n_neighbors : int or "auto"
         `auto` is the k of least leave-one-out risk.
-    scaling : {"auto", "none", "standard", "learned"}
-        What each feature is divided by. `auto` is `learned`, or `none` for a single number.
+    scaling : {"auto", "none", "standard", "learned", "embedding"}
+        `auto` is the better of `learned` and `embedding`, or `none` for a single number.
     features : list of str, optional
         By default every column but the identifiers that name a single row.
     random_state : int
+    non_negative : bool, optional
+        Whether predictions and bounds stop at 0.
 
     References
     ----------
@@ -218,6 +240,17 @@ class KNNRegressor(Regressor, _KNN):
     >>> KNNRegressor(1, scaling="none").fit([[-1], [1], [5]], [10, 20, 99]).predict([[0]])
     array([15.])
     """
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        scaling: str = "auto",
+        features: list[str] | None = None,
+        random_state: Any = 0,
+        non_negative: bool | None = None,
+    ) -> None:
+        super().__init__(n_neighbors, scaling, features, random_state)
+        self.non_negative = non_negative
 
 
 class KNNClassifier(Classifier, _KNN):
@@ -240,21 +273,24 @@ class KernelRegressor(Regressor, _Kernel):
 
     Parameters
     ----------
-    kernel : {"gaussian", "epanechnikov", "tricube"}
-        The Gaussian is exp(−t²), with no ½. Far from the data it gives the nearest row.
+    kernel : {"auto", "gaussian", "laplace", "epanechnikov", "tricube"}
+        `auto` is Laplace's exp(−t) on an embedding, and otherwise the Gaussian exp(−t²), with no
+        ½. Far from the data, the Gaussian gives the nearest row.
     bandwidth : float, mapping or "auto"
         `auto` is the one of least leave-one-out risk.
     degree : {0, 1}
         1 fits a weighted line in place of the mean.
     ridge : float or "auto"
         The penalty on that line's slopes.
-    scaling : {"auto", "none", "standard", "learned"}
-        `auto` is `none` when a bandwidth is given or for a single number, and `learned` otherwise.
+    scaling : {"auto", "none", "standard", "learned", "embedding"}
+        As for `KNNRegressor`, but `auto` is `none` when a bandwidth is given.
     on_empty : {"mean", "zero"}
         The prediction where a compact kernel reaches no training row.
     features : list of str, optional
         By default every column but the identifiers that name a single row.
     random_state : int
+    non_negative : bool, optional
+        Whether predictions and bounds stop at 0.
 
     References
     ----------
@@ -267,13 +303,30 @@ class KernelRegressor(Regressor, _Kernel):
     array([4., 7.])
     """
 
+    def __init__(
+        self,
+        kernel: str = "auto",
+        bandwidth: Width = "auto",
+        degree: int = 0,
+        ridge: float | str = "auto",
+        scaling: str = "auto",
+        on_empty: str = "mean",
+        features: list[str] | None = None,
+        random_state: Any = 0,
+        non_negative: bool | None = None,
+    ) -> None:
+        super().__init__(
+            kernel, bandwidth, degree, ridge, scaling, on_empty, features, random_state
+        )
+        self.non_negative = non_negative
+
 
 class KernelClassifier(Classifier, _Kernel):
     """The class of most kernel weight, and the last among equals. See `KernelRegressor`."""
 
     def __init__(
         self,
-        kernel: str = "gaussian",
+        kernel: str = "auto",
         bandwidth: Width = "auto",
         degree: int = 0,
         ridge: float | str = "auto",
@@ -292,7 +345,7 @@ class KernelClassifier(Classifier, _Kernel):
 class AggregateRegressor(Regressor, _Aggregate):
     """The convex combination of a dictionary's members that has the least squared risk.
 
-    Members that learn are cross-fitted for the weights, then fitted on all the rows.
+    Members that learn are cross-fitted for the weights, so none gains by remembering a row.
 
     Parameters
     ----------
@@ -305,6 +358,8 @@ class AggregateRegressor(Regressor, _Aggregate):
     features : list of str, optional
         By default every column but the identifiers that name a single row.
     random_state : int
+    non_negative : bool, optional
+        Whether predictions and bounds stop at 0.
 
     References
     ----------
@@ -316,6 +371,18 @@ class AggregateRegressor(Regressor, _Aggregate):
     >>> model.weights_.round(6)
     array([0.75, 0.25])
     """
+
+    def __init__(
+        self,
+        dictionary: Sequence[Any] | None = None,
+        solver: str = "erm",
+        n_draws: int | None = None,
+        features: list[str] | None = None,
+        random_state: Any = 0,
+        non_negative: bool | None = None,
+    ) -> None:
+        super().__init__(dictionary, solver, n_draws, features, random_state)
+        self.non_negative = non_negative
 
 
 class AggregateClassifier(Classifier, _Aggregate):
@@ -339,6 +406,7 @@ _BY_LEARNER: dict[type, tuple[type[Estimator], type[Estimator]]] = {
     KNN: (KNNRegressor, KNNClassifier),
     Kernel: (KernelRegressor, KernelClassifier),
     Aggregate: (AggregateRegressor, AggregateClassifier),
+    Onnx: (OnnxRegressor, OnnxClassifier),
 }
 
 
@@ -350,5 +418,7 @@ def estimator_of(model: TrainedModel) -> Estimator:
     settings = {name: getattr(fit.learner, name) for name in estimator._settings()}
     if fit.sample.target.positive_is_named:
         settings["positive_class"] = fit.sample.target.positive_class
+    if "non_negative" in estimator.get_params(deep=False):
+        settings["non_negative"] = fit.sample.target.non_negative
     estimator.set_params(**settings, features=names, random_state=fit.sample.random_state)
     return estimator._adopt(model)

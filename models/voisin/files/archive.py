@@ -143,6 +143,4 @@ def _read(entries: list[dict[str, Any]], arrays: dict[str, Array]) -> TrainedMod
     model = objects[-1]
     if not isinstance(model, TrainedModel):
         raise TypeError("it holds no model")
-    # This builds the indexes now, and shows that the parts fit together.
-    model.fit.predictor.estimate(model.fit.sample.table.take(slice(1)))
     return model

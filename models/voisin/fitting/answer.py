@@ -11,11 +11,13 @@ from pydantic import Field
 from voisin.aggregation.fit import Fit
 from voisin.assessment.conformal import Intervals, Sets, fewest_residuals
 from voisin.assessment.held_out import HeldOut
+from voisin.assessment.later import is_later, last_day
 from voisin.data.table import Table
 from voisin.fitting.queries import Intake, RowWarning
 from voisin.reading.frames import Frame
 from voisin.support.arrays import Array, Bools, Floats, Ints
 from voisin.support.errors import Refusal
+from voisin.support.lazy import lazy
 from voisin.support.settings import Label, Settings
 
 
@@ -115,7 +117,13 @@ class Answerer:
             for intervals, own in calibrations:
                 assert isinstance(intervals, Intervals)
                 bounds[:, own] = intervals.bounds(table.take(own), values[own], coverage).T
+            bounds.clip(min=0.0 if target.non_negative else -np.inf, out=bounds)
         return answer
+
+    @lazy
+    def _last_day(self) -> float:
+        later = self._held_out and self._held_out.later
+        return last_day(self._fit.sample, later.column) if later else np.inf
 
     def _calibrations(
         self, table: Table, coverage: float, discreet: bool
@@ -129,8 +137,12 @@ class Answerer:
                 f" {n_residuals}. Ask for less, or validate it on more rows."
             )
         is_usual, found = np.ones(len(table), bool), []
+        if (later := held_out.later) and len(later.predictions.y) >= fewest:
+            is_usual = ~is_later(table, later.column, self._last_day)
+            found.append((later.calibration, np.flatnonzero(~is_usual)))
         if (new := held_out.new_groups) and len(new.predictions.y) >= fewest:
-            is_usual = ~self._intake.unseen(table, new.column, discreet)
-            found.append((new.calibration, np.flatnonzero(~is_usual)))
+            is_new = is_usual & self._intake.unseen(table, new.column, discreet)
+            found.append((new.calibration, np.flatnonzero(is_new)))
+            is_usual &= ~is_new
         found.append((held_out.calibration, np.flatnonzero(is_usual)))
         return [(calibration, rows) for calibration, rows in found if len(rows)]

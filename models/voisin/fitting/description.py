@@ -1,11 +1,13 @@
 """What a model takes and what it predicts, and how it came from the user's table."""
 
+from collections.abc import Set
 from dataclasses import dataclass
-from typing import Literal
+from typing import get_args
 
 from voisin.data.column_warning import ColumnWarning
 from voisin.data.predictor import Features
 from voisin.data.sample import Sample
+from voisin.data.table import Use
 from voisin.data.target import Task
 from voisin.reading import ColumnType
 from voisin.support.arrays import Ints
@@ -27,9 +29,6 @@ class Source:
     """The number of columns, if the table was an array and so had no names."""
 
 
-Use = Literal["number", "category", "calendar", "words", "vector"]
-
-
 class Input(Result):
     name: str
     """The column's name."""
@@ -38,7 +37,8 @@ class Input(Result):
     required: bool
     """False for a column that only members of weight 0 use, and for one that is `optional`."""
     used_as: list[Use]
-    """How the model uses the column."""
+    """What the model takes the column as: a datetime is a `number` and may give a `calendar`, and
+    whole numbers that are codes are a `category` too."""
     optional: bool = False
     """It comes last, and may be left out, also of rows sent as lists. It then counts as missing."""
 
@@ -66,19 +66,26 @@ class Description(Result):
     """Rows left out because their target is missing."""
 
     @classmethod
-    def of(cls, sample: Sample, source: Source, required: Features) -> "Description":
+    def of(
+        cls,
+        sample: Sample,
+        source: Source,
+        required: Features,
+        uses: Set[tuple[int, Use]] = frozenset(),
+    ) -> "Description":
         needed = set(required)
         return cls(
             task=sample.target.task,
             features=[column.name for column in sample.table.columns],
             classes=sample.target.classes and list(sample.target.classes),
             positive_class=sample.target.positive_class,
+            non_negative=sample.target.non_negative,
             inputs=[
                 Input(
                     name=column.name,
                     type=column.type,
                     required=j in needed and not column.is_optional,
-                    used_as=["category" if column.type == "category" else "number"],
+                    used_as=[use for use in get_args(Use) if (j, use) in uses] or [column.used_as],
                     optional=column.is_optional,
                 )
                 for j, column in enumerate(sample.table.columns)

@@ -1,6 +1,7 @@
 """A fit with all that is known of it, and the answers that it gives."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from voisin.aggregation.fit import Fit
 from voisin.assessment.diagnostics import Diagnostics, diagnose
 from voisin.assessment.explanation import Explanation, explain
 from voisin.assessment.held_out import HeldOut
-from voisin.assessment.risk import MeasuredRisk, Predictions, RiskReport
+from voisin.assessment.risk import MeasuredRisk, MemberRisk, Predictions, RiskReport
 from voisin.data.roles import Roles
 from voisin.data.sample import Sample
 from voisin.fitting.answer import Answerer
@@ -36,8 +37,8 @@ class TrainedModel:
     @lazy
     def description(self) -> Description:
         warnings = (*self.source.warnings, *(self.held_out.warnings if self.held_out else ()))
-        source = replace(self.source, warnings=warnings)
-        return Description.of(self.fit.sample, source, self.fit.predictor.inputs())
+        source, predictor = replace(self.source, warnings=warnings), self.fit.predictor
+        return Description.of(self.fit.sample, source, predictor.inputs(), predictor.uses())
 
     @lazy
     def seconds_per_row(self) -> float:
@@ -54,6 +55,7 @@ class TrainedModel:
     def explain(self, rows: Frame | Floats, top: int) -> list[Explanation]:
         if top < 1:
             raise Refusal(f"top must be 1 or more, got {top}.")
+        self.fit.need_rows("An explanation")
         return explain(self.fit, self._intake.encode(rows)[0], top, self.source.row_numbers)
 
     def risk(
@@ -63,8 +65,10 @@ class TrainedModel:
         sample, numbers = roles.to_score(self._intake.encode(rows)[0], self.fit.sample)
         with rows_numbered(numbers):
             predictions = self._predictions(sample)
-        (new,) = np.nonzero(~self._was_trained_on(sample))
         whole = part = predictions.risk(target, threshold)
+        if not self.fit.has_rows:
+            return MeasuredRisk(**dict(whole), n_in_training=None, new_rows=None)
+        (new,) = np.nonzero(~self._was_trained_on(sample))
         if 0 < len(new) < len(sample):
             part = predictions.take(new).risk(target, threshold)
         n_seen = len(sample) - len(new)
@@ -72,38 +76,51 @@ class TrainedModel:
             **dict(whole), n_in_training=n_seen, new_rows=part if len(new) else None
         )
 
-    def was_trained_on(self, rows: Frame | Floats, roles: Roles) -> Bools:
+    def was_trained_on(self, rows: Frame | Floats, roles: Roles, each_alone: bool) -> Bools:
         sample, numbers = roles.to_score(self._intake.encode(rows)[0], self.fit.sample)
         found = np.zeros(len(roles.y), bool)
-        found[slice(None) if numbers is None else numbers] = self._was_trained_on(sample)
+        found[slice(None) if numbers is None else numbers] = self._was_trained_on(
+            sample, each_alone
+        )
         return found
 
-    def _was_trained_on(self, sample: Sample) -> Bools:
+    def _was_trained_on(self, sample: Sample, each_alone: bool = False) -> Bools:
         """A stored member's rows count too, whatever its target."""
-        own, *held = (fit.overlap for fit in self.fit.lineage())
-        theirs = (o.find(sample) >= 0 if o.inputs_tell else o.holds(sample) for o in held)
-        return np.any([own.holds(sample), *theirs], axis=0)
+        found = np.zeros(len(sample), bool)
+        for fit in self.fit.lineage():
+            by_inputs = fit is not self.fit and fit.overlap.inputs_tell
+            found |= (
+                fit.overlap.find(sample) >= 0
+                if by_inputs
+                else fit.overlap.holds(sample, each_alone)
+            )
+        return found
 
     def _predictions(self, sample: Sample) -> Predictions:
         return Predictions.of(sample, self.fit.predictor.estimate(sample.table).values)
 
     @lazy
-    def empirical(self) -> Predictions:
+    def empirical(self) -> Predictions | None:
+        if not self.fit.has_rows:
+            return None
         sample = self.fit.sample
         return self.on_training or self._predictions(sample.take(sample.some_rows()))
 
     def risk_report(self, threshold: float | None, positive_class: Label | None) -> RiskReport:
         target, held_out = self.fit.sample.target.asked(positive_class, threshold), self.held_out
-        risks = {
-            "empirical": self.empirical.risk(target, threshold),
+        risks: dict[str, Any] = {
+            "empirical": self.empirical and self.empirical.risk(target, threshold),
             "held_out": None,
             "baseline": None,
         }
         if held_out:
             named = {"held_out": held_out.predictions, **held_out.rivals}
             risks |= {name: each.risk(target, threshold) for name, each in named.items()}
-        if held_out and held_out.new_groups:
-            risks["new_groups"] = held_out.new_groups.risk(self.fit.sample, target, threshold)
+        for name in ("new_groups", "later"):
+            if scenario := getattr(held_out, name, None):
+                risks[name] = scenario.risk(self.fit.sample, target, threshold)
+        if held_out and (single := risks.get("best_single")):
+            risks["best_single"] = MemberRisk(member=held_out.best_single, **dict(single))
         return RiskReport.model_validate(risks)
 
     @lazy

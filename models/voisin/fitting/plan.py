@@ -9,8 +9,8 @@ import numpy as np
 from voisin.aggregation.aggregate import Aggregate
 from voisin.aggregation.doubts import too_good
 from voisin.aggregation.fit import Fit
-from voisin.aggregation.members.builtin import builtin_dictionary
 from voisin.assessment.held_out import HeldOut, cross_validate, validate_on
+from voisin.assessment.later import fit_whole
 from voisin.assessment.validation import Validation, make_splits
 from voisin.data.column_warning import ColumnWarning
 from voisin.data.predictor import Features, Learner
@@ -26,7 +26,7 @@ from voisin.fitting.recipe import Recipe
 from voisin.fitting.validation_rows import leaks, validation_sample
 from voisin.reading.frames import Frame
 from voisin.support.arrays import Floats
-from voisin.support.errors import rows_numbered
+from voisin.support.errors import Refusal, rows_numbered
 from voisin.support.progress import Progress
 from voisin.support.threads import single_threaded_blas
 
@@ -57,7 +57,7 @@ class Plan(Generic[Face]):
         fitting, testing = Progress.reporting_to(progress).split([1, 0.8 * n_tests])
         with single_threaded_blas():
             with rows_numbered(self.source.row_numbers):
-                predictor = self.learner.fit(sample, self.features, fitting)
+                predictor = fit_whole(self.learner, sample, self.features, fitting)
             predictor.prepare()
             fit = Fit(self.learner, sample, self.features, predictor)
             source = replace(self.source, warnings=(*self.source.warnings, *too_good(fit)))
@@ -94,13 +94,12 @@ def make_plan(
             usable.sample(table, target, recipe.random_state),
             table.locate(selection.features),
         )
+        sample = replace(sample, target=_signed(recipe, learner, sample))
         if learner.derives() or isinstance(learner, Aggregate):
             forecasts = {j for member in members for j in table.locate(member.own_columns())}
             sample = with_sentinels(
                 sample, table.numeric(j for j in features if j not in forecasts)
             )
-        if isinstance(learner, Aggregate) and not members:
-            learner = learner.with_members(builtin_dictionary(sample, len(features)))
         learner.check(sample, features)
     warnings = list(_sentinel_warnings(sample.table))
     if isinstance(X, np.ndarray):
@@ -115,6 +114,16 @@ def make_plan(
         warnings += leaks(recipe, sample, features, validation, (as_columns(X), validation_frame))
     source = replace(source, warnings=tuple(warnings))
     return Plan(learner, sample, features, source, validation, adopt)
+
+
+def _signed(recipe: Recipe, learner: Learner, sample: Sample) -> Target:
+    if sample.target.classes:
+        if recipe.non_negative:
+            raise Refusal("non_negative is for regression.")
+        return sample.target
+    by_default = learner.keeps_sign() and sample.bounds[0] >= 0
+    stops = by_default if recipe.non_negative is None else recipe.non_negative
+    return replace(sample.target, non_negative=stops)
 
 
 def _sentinel_warnings(table: Table) -> Iterator[ColumnWarning]:

@@ -38,8 +38,11 @@ class Intake:
         """The limits beyond which a value is worth a warning. An unseen category is below."""
         ranges = self._training.table.without_sentinels().ranges
         low, high, _ = np.nan_to_num(ranges, posinf=0.0, neginf=0.0)
-        margin = (high - low) / 2
-        margin[[column.type == "category" for column in self._columns]] = 0.5
+        is_category = [column.type == "category" for column in self._columns]
+        if not len(self._training):
+            low, high = np.where(is_category, 0.0, -LARGEST), np.full(len(high), LARGEST)
+        margin = np.where(is_category, 0.5, (high - low) / 2)
+        margin[[column.type == "vector" or column.is_text for column in self._columns]] = LARGEST
         return np.clip([low - margin, high + margin], -LARGEST, LARGEST).tolist()
 
     @lazy
@@ -49,7 +52,7 @@ class Intake:
         for j in (j for j in self._inputs if self._columns[j].type == "category"):
             codes = self._training.table.values[:, j].astype(np.int64)
             counts = np.bincount(codes, minlength=len(self._columns[j].levels) + 1)
-            if counts[:-1].min() < FEW_ROWS:
+            if len(codes) and counts[:-1].min() < FEW_ROWS:
                 rare[j] = counts < FEW_ROWS
         return rare
 
@@ -97,6 +100,8 @@ class Intake:
     ) -> dict[str, Ints]:
         if missing is not None:
             unseen = np.flatnonzero(self.unseen(table, j, discreet))
+            if self._columns[j].is_text:  # a new text is no surprise
+                return {"missing": missing}
             return {"missing": missing, "unseen": np.setdiff1d(unseen, missing)}
         values, (least, most) = table.values[:, j], self._usual
         far = (values < least[j]) | (values > most[j])

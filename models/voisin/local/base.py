@@ -43,6 +43,12 @@ class LocalLearner(DerivingLearner):
     def derives(self) -> bool:
         return not self.keeps_lengths() and self.scaling != "standard"
 
+    def keeps_sign(self) -> bool:
+        settings = (
+            getattr(self, name, None) for name in ("n_neighbors", "bandwidth", "cell_width")
+        )
+        return self.derives() or "auto" in settings
+
     def keeps_lengths(self) -> bool:
         return self.scaling == "none" or (self.scaling == "auto" and self._has_units())
 

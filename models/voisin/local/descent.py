@@ -14,6 +14,8 @@ Arrays = Sequence[Array]
 
 class Schedule(NamedTuple):
     rate: float
+    gate_rate: float
+    """That of a factor for each row of the first array, by which an input can fade or grow."""
     decay: float
     most_steps: int
     check_every: int
@@ -21,8 +23,6 @@ class Schedule(NamedTuple):
     """Checks without a gain."""
     memory: float
     """The running average is over about this share of the steps so far."""
-    gate_rate: float = 0.0
-    """That of a factor for each row of the first array, by which an input can fade or grow."""
 
 
 def descend(

@@ -5,7 +5,7 @@ weights exp(−distance), and moves the map against the gradient of the squared 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,11 +24,14 @@ from voisin.support.tags import stored
 from voisin.support.threads import each_slice, slices
 
 INDICATORS, MEANS_FROM = 32, 33
-_COORDINATES, _START, _LINE, _PEN = 32, 0.1, 3.0, 30.0
-_QUERIES, _REFERENCES, _WATCHED = 256, 2000, 1500
+_COORDINATES = 32
+_LINE_LENGTH, _LINE_PENALTY = 4.0, 50.0
+_QUERIES, _REFERENCES, _WATCHED = 256, 1500, 1250
 _INPUT_CELLS = 40_000_000
 _CACHED_QUERIES = 64  # whose distances stay in the processor's cache
-_SCHEDULE = Schedule(rate=0.03, decay=0.1, most_steps=400, check_every=20, patience=3, memory=0.15)
+_SCHEDULE = Schedule(
+    rate=0.03, gate_rate=0.07, decay=0.3, most_steps=400, check_every=25, patience=3, memory=0.15
+)
 
 
 @stored("embedding")
@@ -76,10 +79,10 @@ def learn_embedding(sample: Sample, features: Features) -> Embedding:
     if watched is not None:
         watched = watched.take(watched.some_rows(_WATCHED))
         loss = steps.watching(waves.inputs(design.matrix(watched.table), np.float32), watched)
-    start = random.normal(size=(waves.width, _COORDINATES)) * (_START / waves.width) ** 0.5
+    start = random.normal(size=(waves.width, _COORDINATES)) * (0.1 / waves.width) ** 0.5
     start[len(waves.heights) :] = 0.0
     line = steps.line()
-    start[:, : line.shape[1]] = line * _LINE
+    start[:, : line.shape[1]] = line * _LINE_LENGTH
     schedule = _SCHEDULE if watched else _SCHEDULE._replace(most_steps=20)
     (found,), _ = descend([start], steps.fill_gradient, loss, schedule)
     return Embedding(
@@ -98,7 +101,7 @@ class _Steps:
         """The coefficients of a ridge regression. Descent would be slow to find many weak ones."""
         rows = self.sample.some_rows()
         inputs = self.inputs[rows] - self.inputs[rows].mean(axis=0)
-        gram = (inputs.T @ inputs).astype(float) + _PEN * np.eye(inputs.shape[1])
+        gram = (inputs.T @ inputs).astype(float) + _LINE_PENALTY * np.eye(inputs.shape[1])
         return np.linalg.solve(gram, inputs.T @ self.scores[rows])
 
     def fill_gradient(self, arrays: Sequence[Array], gradients: Sequence[Array]) -> None:

@@ -34,7 +34,6 @@ class NeighborhoodLearner(LocalLearner):
         scaling = self._scaling(sample, features)
         if scaling == "embedding":
             return self._embedded(splits.watching(sample), features, progress).over(sample)
-        sample = sample.changed(watched=None) if sample.watched else sample
         trying, tuning = progress.split([1, 1])
         space = self._space(sample, features)
         if scaling == "learned" and self._may_embed(sample):

@@ -196,7 +196,7 @@ def _descend(sample: Sample, metric: Metric, start: Floats, effort: float) -> tu
         queries = random.choice(n_rows, n_queries, replace=False)
         references = random.choice(n_rows, n_references, replace=False, shuffle=False)
         gradient, value = loss.gradient(np.exp(logs), queries, references)
-        gradient = np.bincount(ties, gradient)[ties]
+        gradient[:] = np.bincount(ties, gradient)[ties]
         losses.append(value)
         gradient += _PENALTY * np.mean(losses[-20:]) / min(n_rows, _REFERENCES) * np.exp(logs)
         momentum += (gradient - momentum) * 0.1

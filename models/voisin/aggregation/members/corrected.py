@@ -26,8 +26,7 @@ class Corrected(Member, DerivingLearner):
     def fit_as_given(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
         trend = self.trend.fit_as_given(sample, features, progress)
         residuals = (sample.targets - trend.estimate(sample.table).values)[:, -1]
-        y = np.ascontiguousarray(residuals)
-        rest = sample.changed(y=y, target=Target("residual"), watched=None)
+        rest = sample.changed(y=np.ascontiguousarray(residuals), target=Target("residual"))
         return Sum(trend, self.correction.fit_as_given(rest, features, progress), sample.target)
 
 

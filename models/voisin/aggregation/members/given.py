@@ -29,7 +29,10 @@ class Given(Member):
 
 @stored("member.column")
 class ColumnMember(Given, Learner):
-    """The client's own predictor: a column of out-of-sample predictions, with none missing."""
+    """The client's own predictor: a column of out-of-sample predictions.
+
+    In a row where it is missing, the other members' weights are scaled up.
+    """
 
     kind: Literal["column"] = "column"
     column: str | None = None
@@ -60,8 +63,10 @@ class ColumnMember(Given, Learner):
     def check(self, sample: Sample, features: Features) -> None:
         for j in sample.table.locate(self.own_columns()):
             column = sample.table.columns[j]
-            if column.type in ("category", "datetime"):
+            if column.type in ("category", "datetime", "vector"):
                 raise Refusal(f"column {column.name!r} is a {column.type}, not predictions.")
+            if sample.table.ranges[2, j] == len(sample):
+                raise Refusal(f"column {column.name!r} has no value in any row.")
         self.check_rows(sample)
 
     def check_rows(self, sample: Sample) -> None:
@@ -113,7 +118,6 @@ class ColumnValues(Predictor):
 
     def estimate(self, table: Table) -> Estimate:
         values = table.values[:, list(self.columns)]
-        self._refuse(table, np.isnan(values), "a member's prediction cannot be missing")
         if self.classes is None:
             return Estimate(values)
         self._refuse(table, (values < 0) | (values > 1), "a probability lies within [0, 1]")

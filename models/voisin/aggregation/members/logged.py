@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import InstanceOf
 
+from voisin.aggregation.members.given import ConstantValue
 from voisin.aggregation.members.member import Member
 from voisin.columns.derivation import DerivingLearner
 from voisin.data.predictor import Estimate, Features, Predictor
@@ -36,15 +37,17 @@ class Logged(Member, DerivingLearner):
     def default_name(self) -> str:
         return f"log_{self.member.name or self.member.default_name()}"
 
-    def settled(self, stopped: Predictor) -> "Logged":
-        is_own = isinstance(stopped, Exponential)
-        return Logged(member=self.member.settled(stopped.predictor)) if is_own else self
+    def settled(self, stopped: list[Predictor]) -> "Logged":
+        logs = [found.predictor for found in stopped if isinstance(found, Exponential)]
+        return Logged(member=self.member.settled(logs))
 
     def fit_as_given(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
         assert isinstance(self.member, DerivingLearner)
+        if sample.bounds[1] <= 0:
+            return ConstantValue(sample.mean)
         positive = sample.y[sample.y > 0]
         # With zeros, a small value of the target's own is added first.
-        offset = 0.0 if len(positive) == len(sample) else np.quantile([*positive, 1e-300], 0.25)
+        offset = 0.0 if len(positive) == len(sample) else np.quantile(positive, 0.25)
         floor = sample.bounds[0] + offset
 
         def logged(rows: Sample, watched: Sample | None = None) -> Sample:

@@ -70,8 +70,8 @@ class Member(Settings):
     stops_early: ClassVar[bool] = False
     """Whether it learns until it gains no more on its fold's test rows."""
 
-    def settled(self, stopped: Predictor) -> "Member":
-        """For one that stops early: the same, to run as long as that fit did."""
+    def settled(self, stopped: list[Predictor]) -> "Member":
+        """For one that stops early: the same, to run as long as the longest of those fits."""
         return self
 
     def learns(self, sample: Sample) -> bool:

@@ -20,8 +20,9 @@ from voisin.support.tags import stored
 
 _UNITS = (128, 128)
 _BATCH, _WATCHED = 128, 3000
-_PATIENCE, _GATE = 4, 0.04
-_RATE, _DECAY, _MEMORY = 3e-3, 0.7, 0.25
+_SCHEDULE = Schedule(
+    rate=0.003, gate_rate=0.04, decay=0.7, most_steps=0, check_every=0, patience=4, memory=0.25
+)
 
 
 @stored("member.network")
@@ -36,9 +37,9 @@ class Network(DesignLearner):
     link: ClassVar[Link] = "logistic"
     stops_early: ClassVar[bool] = True
 
-    def settled(self, stopped: Predictor) -> "Network":
-        layers = scorer_of(stopped)
-        return self.model_copy(update={"n_steps": getattr(layers, "n_steps", self.n_steps)})
+    def settled(self, stopped: list[Predictor]) -> "Network":
+        steps = [found.n_steps for found in map(scorer_of, stopped) if isinstance(found, Layers)]
+        return self.model_copy(update={"n_steps": max(steps, default=1)})
 
     def fit_scorer(self, problem: Problem) -> Scorer:
         (matrix, y, weights), watched, sample, design = problem
@@ -61,7 +62,7 @@ class Network(DesignLearner):
 
         watch = watched and partial(loss, waves.inputs(watched.matrix[:_WATCHED], np.float32))
         check_every = int(np.clip(len(y) // _BATCH, 10, 200))
-        schedule = Schedule(_RATE, _DECAY, self.n_steps, check_every, _PATIENCE, _MEMORY, _GATE)
+        schedule = _SCHEDULE._replace(most_steps=self.n_steps, check_every=check_every)
         start = _first_layers([waves.width, *_UNITS, max(n_classes, 1)], random)
         start[0][len(waves.heights) :] = 0.0
         arrays, n_steps = descend(start, fill_gradients, watch, schedule)

@@ -1,0 +1,130 @@
+"""Rows past the end of training, which are another question than rows within it.
+
+Tuning that may look both ways in time learns to fill gaps. So a model with a datetime among its
+features is fitted twice, and the second fit, made as if `time` had been given, answers the future.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from voisin.data import splits
+from voisin.data.predictor import Estimate, Features, Learner, Predictor
+from voisin.data.sample import Sample
+from voisin.data.table import Table, Use
+from voisin.support.arrays import Bools, Floats, Ints
+from voisin.support.errors import rows_numbered
+from voisin.support.progress import Progress
+from voisin.support.settings import Result
+from voisin.support.tags import stored
+
+_FEWEST_TIMES = 10
+_HORIZONS = 16  # a row is tuned as if it came up to this share of the span after the last one
+
+
+def time_column(sample: Sample, features: Features) -> int | None:
+    """The datetime of the latest median, so that no birth date is taken, unless `time` is given."""
+    columns = sample.table.columns
+    dates = [j for j in features if columns[j].type == "datetime" and sample.time is None]
+    known = {j: days[~np.isnan(days)] for j in dates for days in [_days(sample.table, j)]}
+    medians = {
+        j: np.median(days) for j, days in known.items() if len(np.unique(days)) >= _FEWEST_TIMES
+    }
+    return max(medians, key=lambda j: medians[j], default=None)
+
+
+def is_later(table: Table, column: int, end: float) -> Bools:
+    return _days(table, column) > end
+
+
+def last_day(sample: Sample, column: int) -> float:
+    return float(np.fmax.reduce(_days(sample.table, column)))
+
+
+def in_order(sample: Sample, column: int) -> Sample:
+    """The same rows with that column as their `time`. Those that lack it come first."""
+    days = np.nan_to_num(_days(sample.table, column), nan=-np.inf)
+    return sample.changed(time=np.unique(days, return_inverse=True)[1].astype(np.float64))
+
+
+def later_splits(sample: Sample, column: int) -> list[splits.Split]:
+    return splits.holdout(in_order(sample, column), 0.2, "later")
+
+
+def fit_for_later(
+    learner: Learner, sample: Sample, features: Features, column: int, progress: Progress
+) -> Predictor:
+    if not learner.derives():
+        return learner.fit(sample, features, progress)
+    time = in_order(sample, column).time
+    assert time is not None
+    blocks = np.sort(time).searchsorted(time) * _HORIZONS // len(time)
+    return learner.fit(sample.changed(time=blocks.astype(np.float64)), features, progress)
+
+
+def fit_whole(
+    learner: Learner, sample: Sample, features: Features, progress: Progress
+) -> Predictor:
+    column = time_column(sample, features) if learner.derives() else None
+    if column is None:
+        return learner.fit(sample, features, progress)
+    first, second = progress.split([1, 1])
+    within = learner.fit(sample, features, first)
+    if column not in within.inputs():
+        second.finish()
+        return within
+    later = fit_for_later(learner, sample, features, column, second)
+    return Forked(column, last_day(sample, column), within, later)
+
+
+@stored("forked")
+@dataclass(frozen=True, eq=False)
+class Forked(Predictor):
+    column: int
+    end: float
+    within: Predictor
+    later: Predictor
+
+    def branches(self, table: Table) -> Iterator[tuple[Predictor, Ints]]:
+        """Each predictor that some of these rows go to."""
+        past_end = is_later(table, self.column, self.end)
+        for predictor, is_own in ((self.within, ~past_end), (self.later, past_end)):
+            if is_own.any():
+                yield predictor, np.flatnonzero(is_own)
+
+    def estimate(self, table: Table) -> Estimate:
+        values, empty = None, np.zeros(len(table), bool)
+        for predictor, rows in self.branches(table):
+            if len(rows) == len(table):
+                return predictor.estimate(table)
+            with rows_numbered(rows):
+                part = predictor.estimate(table.take(rows))
+            values = np.empty((len(table), part.values.shape[1])) if values is None else values
+            values[rows], empty[rows[part.empty]] = part.values, True
+        return (
+            self.within.estimate(table)
+            if values is None
+            else Estimate(values, np.flatnonzero(empty))
+        )
+
+    def inputs(self) -> Features:
+        return tuple(sorted({*self.within.inputs(), *self.later.inputs()}))
+
+    def uses(self) -> set[tuple[int, Use]]:
+        return self.within.uses() | self.later.uses()
+
+    def prepare(self) -> None:
+        self.within.prepare()
+        self.later.prepare()
+
+    def seconds_per_row(self) -> float:
+        return max(self.within.seconds_per_row(), self.later.seconds_per_row())
+
+    def summary(self) -> Result:
+        return self.within.summary()
+
+
+def _days(table: Table, j: int) -> Floats:
+    days, sentinels = table.values[:, j], table.columns[j].sentinels
+    return np.where(np.isin(days, sentinels), np.nan, days) if sentinels else days
