@@ -16,6 +16,7 @@ from voisin_service.routes.work import supervised
 SEND_BYTES = 2**20
 # A download up to this size is made before its status is sent, and so can still be refused.
 AHEAD_BYTES = 2**22
+_NUMBERS_AT_ONCE, _OBJECTS_AT_ONCE = 2**14, 2**8
 _GAP = b"\0"  # which JSON always escapes
 _NUMPY = orjson.OPT_SERIALIZE_NUMPY
 
@@ -29,10 +30,21 @@ class JsonList:
 
     def extend(self, items: Any) -> None:
         if len(items):
-            # orjson hands back the arrays that it cannot read in place, such as those of text.
-            text = orjson.dumps(items, default=np.ndarray.tolist, option=_NUMPY)[1:-1]
+            text = _text_of(items)
             self.pieces += [b",", text] if self.pieces else [text]
             self._count(len(text))
+
+
+def _text_of(items: Any) -> bytes:
+    """orjson holds the GIL, so it is given a few items at a time."""
+    is_array = isinstance(items, np.ndarray)
+    step = (
+        max(_NUMBERS_AT_ONCE * len(items) // (items.size or 1), 1) if is_array else _OBJECTS_AT_ONCE
+    )
+    if len(items) > step:
+        return b",".join([_text_of(items[at : at + step]) for at in range(0, len(items), step)])
+    # It hands back the arrays that it cannot read in place, such as those of text.
+    return orjson.dumps(items, default=np.ndarray.tolist, option=_NUMPY)[1:-1]
 
 
 def json_pieces(document: Mapping[str, Any]) -> list[bytes]:
