@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from voisin import Estimator, Label, Risk
+from voisin import Estimator, Label, Risk, RiskReport
 from voisin_service.figures import chosen_settings, number
 from voisin_service.report import plots, templates, theory, wording
 from voisin_service.report.curve import whole_model
@@ -34,7 +34,7 @@ def render_report(estimator: Estimator, title: str, model_id: str) -> str:
         held_out=risk.held_out and _held_out(estimator, risk.held_out, measures),
         columns=_columns(estimator, risk.held_out, measures.unit),
         shape=whole_model(estimator),
-        members=_members(estimator),
+        members=_members(estimator, risk),
         tunings=theory.tunings(estimator, measures.unit),
         remarks=theory.remarks(estimator),
         most=MOST_LISTED,
@@ -106,7 +106,7 @@ def _columns(estimator: Estimator, risk: Risk | None, unit: Unit) -> list[dict[s
     ]
 
 
-def _members(estimator: Estimator) -> dict[str, Any] | None:
+def _members(estimator: Estimator, risk: RiskReport) -> dict[str, Any] | None:
     fitted = estimator.fitted_
     if fitted.kind != "aggregate":
         return None
@@ -114,6 +114,7 @@ def _members(estimator: Estimator) -> dict[str, Any] | None:
     return {
         "ranked": ranked,
         "n_used": sum(member.weight != 0 for member in ranked),
-        "best": min(ranked, key=lambda member: member.squared),
+        # Two answers to "which is best?", from different rows, would read as a contradiction.
+        "best": None if risk.best_single else min(ranked, key=lambda member: member.squared),
         "heaviest": abs(ranked[0].weight) or 1.0,
     }

@@ -24,9 +24,21 @@ def rows(risk: RiskReport, measures: Measures) -> Iterator[Row]:
         yield Row("This model", f"on rows that it had not seen{known}", risk.held_out)
     if risk.new_groups:
         yield Row("This model", f"on a new {risk.new_groups.column}", risk.new_groups)
+    if risk.later:
+        yield Row(
+            "This model",
+            f"on the latest rows by {risk.later.column}, fitted on earlier ones",
+            risk.later,
+        )
+    if risk.best_single:
+        yield Row(
+            "The best single member", f"{risk.best_single.member}, in hindsight", risk.best_single
+        )
     if risk.best_member:
-        note = "the rule “select”, which picks anew in each fit"
+        note = "the rule “select”, which goes by each fit's training rows"
         yield Row("Picking one member in advance", note, risk.best_member)
+    if risk.mean_of_members:
+        yield Row("The mean of the members", "with equal weights", risk.mean_of_members)
     if risk.baseline:
         answer = "the mean" if measures.unit.is_root else "the commonest class"
         yield Row("A constant", f"always {answer}", risk.baseline)
@@ -78,6 +90,8 @@ def _scenarios(risk: RiskReport, measures: Measures) -> Iterator[str]:
 
     if risk.new_groups:
         yield f" For a new {risk.new_groups.column}, expect {expected(risk.new_groups)}."
+    if risk.later:
+        yield f" For a future {risk.later.column}, expect {expected(risk.later)}."
 
 
 def warnings(estimator: Estimator, risk: RiskReport, measures: Measures) -> Iterator[str]:
@@ -108,7 +122,12 @@ def _skill(model: Risk, constant: Risk, measures: Measures) -> str | None:
 
 def comparisons(risk: RiskReport, measures: Measures) -> Iterator[str]:
     """The model against each of its rivals, in the table's unit."""
-    rivals = {"a constant": risk.baseline, "picking one member in advance": risk.best_member}
+    rivals = {
+        "a constant": risk.baseline,
+        "the mean of the members": risk.mean_of_members,
+        "picking one member in advance": risk.best_member,
+        "the best single member, in hindsight": risk.best_single,
+    }
     unit, model = measures.unit, risk.held_out
     for name, rival in rivals.items():
         if model and rival and rival.squared > 0:
