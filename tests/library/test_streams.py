@@ -313,6 +313,7 @@ def test_a_models_inputs_are_merged_like_any_cell():
 def test_a_stream_of_classifiers_answers_classes_and_sets():
     label = pl.col("y").ceil().clip(0, 2).replace_strict([0, 1, 2], ["lo", "mid", "up"])
     old, new = (customers(600, seed).with_columns(y=label) for seed in (0, 1))
+    new = new.filter(~pl.col("x").round(4).is_in(old["x"].round(4).to_list()))
     few = old.filter(pl.col("y") != "up")
     models = [voisin.KNNClassifier(25).fit(rows[["x", "c"]], rows["y"]) for rows in (few, old)]
     stream, answer = played(new, dictionary=as_members(*models))

@@ -61,18 +61,26 @@ class Dictionary:
         """Whether new columns become members."""
         return self._open is not None
 
-    def expected(self, layout: Layout) -> Expected:
+    def expected(self, layout: Layout, storing: bool) -> Expected:
         """The columns that are known, for the table reader."""
         settings = self.settings
+        sent = [column for source in self.sources(layout).values() for column in source.columns]
         types = dict(self.inputs)
-        types |= {c: "number" for source in self.sources(layout).values() for c in source.columns}
+        types |= dict.fromkeys(sent, "number")
         types |= {name: "category" for name in (settings.series, settings.key) if name}
         types[settings.target] = "category" if self.target.classes else "number"
         types.pop(settings.time, None)
         types |= {settings.time: layout.time_type} if layout.time_type else {}
         read_as = ReadAs(format="arrow", date_order=layout.date_order, decimal=layout.decimal)
-        reads_others = self.is_open or not layout.time_type
-        return Expected(types, frozenset(), read_as=read_as, reads_others=reads_others)
+        required = settings.roles[1:] if storing else [settings.series] if settings.series else []
+        return Expected(
+            types,
+            frozenset(required),
+            keep=tuple(name for name in required if name not in types),
+            positional=tuple(dict.fromkeys([*settings.roles[1:], *sent, *self.inputs, settings.target])),
+            read_as=read_as,
+            reads_others=self.is_open or not layout.time_type,
+        )
 
     def check_size(self, layout: Layout) -> None:
         most = min(MOST_MEMBERS, MOST_FORECASTS // self.target.width)

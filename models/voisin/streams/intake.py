@@ -68,7 +68,7 @@ class _Intake:
     def __init__(self, dictionary: Dictionary, layout: Layout, frame: Frame, storing: bool) -> None:
         self.dictionary, self.settings, self.layout = dictionary, dictionary.settings, layout
         self.frame, self.storing = frame, storing
-        self.expected = dictionary.expected(layout)
+        self.expected = dictionary.expected(layout, storing)
         self.given = match_names([*self.expected.types, self.settings.time], frame)
         lengths = {len(frame[name]) if hasattr(frame[name], "__len__") else -1 for name in frame}
         if len(lengths) != 1 or min(lengths) < 1:

@@ -46,10 +46,8 @@ class Shelf(Protocol):
     def blocks(self, since: Mapping[str, float]) -> dict[str, list[Block]]:
         """For each series, the blocks whose `until` is later than its time."""
 
-    def scan(
-        self, series: str | None, since: float, first: str = ""
-    ) -> Iterator[tuple[str, Block]]:
-        """The same for one series, or in order for all of them from `first` on."""
+    def scan(self, series: str | None, since: float) -> Iterator[tuple[str, Block]]:
+        """The same for one series, or in order for all of them."""
 
     def newest(self, series: str | None) -> list[tuple[int, dict[str, float]]]:
         """The number of rows and the newest weights of one series, or of each."""
@@ -67,12 +65,9 @@ class MemoryShelf:
             name: self._series[name].blocks[self._place(name, t) :] for name, t in since.items()
         }
 
-    def scan(
-        self, series: str | None, since: float, first: str = ""
-    ) -> Iterator[tuple[str, Block]]:
+    def scan(self, series: str | None, since: float) -> Iterator[tuple[str, Block]]:
         for name in self._names(series):
-            if name >= first:
-                yield from ((name, block) for block in self.blocks({name: since})[name])
+            yield from ((name, block) for block in self.blocks({name: since})[name])
 
     def newest(self, series: str | None) -> list[tuple[int, dict[str, float]]]:
         found = (self._series[name] for name in self._names(series))

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from voisin.assessment.risk import Predictions, Risk
 from voisin.compiled.jit import on_arrays
 from voisin.compiled.online_state import STREAM, loss_of
 from voisin.streams.dictionary import Dictionary
 from voisin.streams.hindsight import best_weights
+from voisin.streams.history import time_column
 from voisin.streams.rows import Rows
 from voisin.streams.settings import Layout
 from voisin.support.arrays import Bools, Floats, Ints
@@ -85,7 +87,7 @@ class Scored:
         self.names, self._target = dictionary.names(layout), dictionary.target
         self._rule = dictionary.settings.compiled(bool(self._target.classes), layout.has_dates)
         need("scored", 48 * sum(map(len, parts)) * (len(self.names) + 6) * self._target.width)
-        self.n_rows = 0
+        self.n_rows, self.has_classes, self._layout = 0, self._rule.has_classes, layout
         if parts:
             bare = [Rows(part.members, part.steps, None) for part in parts]
             rows = Rows.join(bare, tuple(self.names))
@@ -93,6 +95,14 @@ class Scored:
             (known,) = np.nonzero(~np.isnan(steps.truths[:, 0] + steps.made[:, STREAM, 0]))
             self.steps = rows[known[np.argsort(steps.times[known], kind="stable")]].steps
             self.n_rows = len(known)
+
+    @lazy
+    def times(self) -> pl.Series:
+        return time_column(self._layout, self.steps.times)
+
+    @property
+    def made(self) -> Floats:
+        return self.steps.made[:, STREAM]
 
     @lazy
     def is_awake(self) -> Bools:
@@ -115,7 +125,7 @@ class Scored:
     def is_covered(self) -> Floats:
         """1 or 0, or NaN before the first interval."""
         truths, (lower, upper) = self.steps.truths, self.steps.bounds.T
-        values = truths * self.steps.made[:, STREAM] if self._target.classes else truths
+        values = truths * self.made if self._target.classes else truths
         values = values.sum(axis=1)
         return np.where(np.isnan(lower), np.nan, (lower <= values) & (values <= upper))
 
@@ -151,7 +161,7 @@ class Scored:
         judged = self.is_covered[~np.isnan(self.is_covered)]
         coverage = judged.mean() if len(judged) else None
         return {
-            "stream": self._risk(self.steps.made[:, STREAM]) | {"coverage": coverage},
+            "stream": self._risk(self.made) | {"coverage": coverage},
             "mean_of_members": self._risk(self.mean),
             "best_member": self._risk(self.filled[:, best]) | {"name": self.names[best]},
             "best_weights": self._risk(np.einsum("ijc,j->ic", self.filled, weights))

@@ -22,6 +22,7 @@ from voisin_service.storage.records import (
     ModelRecord,
     NameRecord,
     PinRecord,
+    StreamRecord,
 )
 
 VERSION = re.compile(r"[0-9]{1,9}")
@@ -164,4 +165,9 @@ def _check_unused(session: Session, record: ModelRecord) -> None:
     pinning = select(ModelRecord).where(ModelRecord.pins.any(PinRecord.member_id == record.id))
     if users := [user.label for user in session.scalars(pinning)]:
         raise InUse(f"{record.label} is a member of {quote_all(users)}; delete those first.")
+    streams = session.execute(select(StreamRecord.name, StreamRecord.pinned))
+    if users := [name for name, pinned in streams if record.id in pinned.values()]:
+        raise InUse(
+            f"{record.label} is a member of the streams {quote_all(users)}; delete those first."
+        )
     check_no_batch_uses(session, record.id)

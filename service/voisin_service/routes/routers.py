@@ -11,6 +11,7 @@ from voisin_service.routes import (
     models,
     predictions,
     reports,
+    streams,
     transfer,
 )
 from voisin_service.routes.access import admin_only
@@ -35,6 +36,7 @@ TAGS = [
     {"name": "models", "description": "Fits, their versions and their aliases."},
     {"name": "predictions", "description": "What a ready model answers."},
     {"name": "batches", "description": "Predictions for a stored dataset, in the background."},
+    {"name": "streams", "description": "Aggregates whose weights follow the observations."},
     {"name": inference.TAG, "description": "For KServe's and Triton's clients."},
     {"name": "health", "description": "Probes, which need no key, and metrics."},
 ]
@@ -53,12 +55,14 @@ def add_routes(app: FastAPI) -> None:
 
     # Routes are tried in order, so predict comes first.
     include(predictions.any_role_router)
+    include(streams.any_role_router)
     for router in (
         datasets.router,
         models.router,
         predictions.router,
         reports.router,
         transfer.router,
+        streams.router,
     ):
         include(router, admin_only)
     include(models.any_role_router)

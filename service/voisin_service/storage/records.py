@@ -7,8 +7,10 @@ from typing import Any, ClassVar
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     DateTime,
     Dialect,
+    Double,
     ForeignKey,
     MetaData,
     String,
@@ -178,6 +180,54 @@ class BatchRecord(Resource):
     result_id: Mapped[str | None]
 
     job: Mapped[JobRecord] = relationship(lazy="joined", cascade="all")
+
+
+class StreamRecord(Resource):
+    __tablename__ = "streams"
+
+    name: Mapped[str] = mapped_column(unique=True)
+    request: Mapped[Json]
+    # The id of the stored model that each member's reference meant.
+    pinned: Mapped[Json]
+    layout: Mapped[Json]
+    n_rows: Mapped[int] = mapped_column(BigInteger, default=0)
+    n_series: Mapped[int] = mapped_column(default=0)
+    # Counts the writes.
+    revision: Mapped[int] = mapped_column(BigInteger, default=0)
+
+
+class _OfSeries(Record):
+    __abstract__ = True
+
+    stream_id: Mapped[str] = mapped_column(
+        ForeignKey("streams.id"), primary_key=True, sort_order=-1
+    )
+    # In the order of its characters' codes, whatever the database's language.
+    series: Mapped[str] = mapped_column(
+        Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True, sort_order=-1
+    )
+
+
+class SeriesRecord(_OfSeries):
+    """The head of one series of a stream. One that has no `series` column has one, named ""."""
+
+    __tablename__ = "stream_series"
+
+    # The stream's, when this series was last written.
+    revision: Mapped[int] = mapped_column(BigInteger)
+    n_rows: Mapped[int] = mapped_column(BigInteger)
+    free_from: Mapped[float] = mapped_column(Double)
+    weights: Mapped[Json]
+    learned: Mapped[bytes]
+
+
+class BlockRecord(_OfSeries):
+    """Some rows of a series. They are here and not in a file, so that one commit holds them."""
+
+    __tablename__ = "stream_blocks"
+
+    until: Mapped[float] = mapped_column(Double, primary_key=True)
+    data: Mapped[bytes]
 
 
 class IdentityRecord(Record):
