@@ -2,10 +2,10 @@
 
 import numpy as np
 import polars as pl
-
-import voisin
 from benchmarks.streams_series import OTHERS, TUNED_ON, Series, forecasts
 from benchmarks.timing import print_table
+
+import voisin
 
 TARGET = 0.975
 SETTLING_ROWS = 40

@@ -77,7 +77,9 @@ class Dictionary:
             types,
             frozenset(required),
             keep=tuple(name for name in required if name not in types),
-            positional=tuple(dict.fromkeys([*settings.roles[1:], *sent, *self.inputs, settings.target])),
+            positional=tuple(
+                dict.fromkeys([*settings.roles[1:], *sent, *self.inputs, settings.target])
+            ),
             read_as=read_as,
             reads_others=self.is_open or not layout.time_type,
         )

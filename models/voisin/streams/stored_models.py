@@ -90,5 +90,5 @@ class _Member:
             target = self._target
             y = target.labels[truths[known].argmax(axis=1)] if target.classes else truths[known, 0]
             labelled = {name: column[known] for name, column in inputs.items()}
-            if len(seen := known[self._estimator.was_trained_on(labelled, y)]):
+            if len(seen := known[self._estimator.was_trained_on(labelled, y, each_alone=True)]):
                 yield seen

@@ -49,7 +49,9 @@ def create(
     loss: Annotated[str | None, _option("squared, absolute, percentage or pinball.")] = None,
     level: Annotated[float | None, _option("The quantile of pinball.")] = None,
     rule: Annotated[str | None, _option("auto or mlpol.")] = None,
-    delay: Annotated[float | None, _option("How far ahead the forecasts are; days, for dates.")] = None,
+    delay: Annotated[
+        float | None, _option("How far ahead the forecasts are; days, for dates.")
+    ] = None,
     coverage: Annotated[float | None, _option("Of the intervals; 0.9 by default.")] = None,
     classes: Annotated[str | None, _option("Where the members do not name them.", "A,B")] = None,
     url: Url = None,
@@ -59,7 +61,12 @@ def create(
     members = [{"kind": "model", "model": ref} for ref in model or ()] + _members(dictionary)
     if columns:
         members.append({"kind": "columns", "names": ",".join(columns).split(",")})
-    fields: dict[str, Any] = {"dictionary": members or None, "series": series, "key": key, "loss": loss}
+    fields: dict[str, Any] = {
+        "dictionary": members or None,
+        "series": series,
+        "key": key,
+        "loss": loss,
+    }
     fields |= {"rule": rule, "classes": classes and classes.split(",")}
     numbers = {"level": level, "delay": delay, "coverage": coverage}
     given = {field: value for field, value in (fields | numbers).items() if value is not None}
@@ -137,7 +144,12 @@ def _summary_rows(stream: Mapping[str, Any]) -> Iterator[list[str]]:
     for member in stream["members"]:
         risk, error = member["risk"], member["difference_se"]
         above = f"{number(member['difference'])} ± {number(error)}" if error else ""
-        yield [member["name"], number(risk[field]) if risk else "", percent(member["weight"]), above]
+        yield [
+            member["name"],
+            number(risk[field]) if risk else "",
+            percent(member["weight"]),
+            above,
+        ]
 
 
 @app.command()
@@ -166,7 +178,9 @@ def list_streams(url: Url = None, as_json: AsJson = False) -> None:
         found = list(client.streams)
     if as_json:
         return print_json(found)
-    rows = ([s["name"], s["target"], s["rule"], str(s["n_series"]), str(s["n_rows"])] for s in found)
+    rows = (
+        [s["name"], s["target"], s["rule"], str(s["n_series"]), str(s["n_rows"])] for s in found
+    )
     print_table([["NAME", "TARGET", "RULE", "SERIES", "ROWS"], *rows])
 
 

@@ -25,7 +25,8 @@ _POLITE_TRIES = 2
 def expected_rows(stream: OpenStream, storing: bool, keep: Sequence[str]) -> Expected:
     """Where the stream's own rows have not shown how things are written, its models' tables do."""
     expected = stream.dictionary.expected(stream.layout, storing)
-    assert (read_as := expected.read_as)
+    read_as = expected.read_as
+    assert read_as
     for trained in filter(None, (model.expected.read_as for model in stream.models)):
         notes = {
             name: getattr(read_as, name) or getattr(trained, name)

@@ -59,7 +59,9 @@ class StoredShelf:
                 blocks[name].append(Block(until, self._count(data)))
         return blocks
 
-    def scan(self, series: str | None, since: float, after: str | None = None) -> Iterator[tuple[str, Block]]:
+    def scan(
+        self, series: str | None, since: float, after: str | None = None
+    ) -> Iterator[tuple[str, Block]]:
         """With `after`, only the series whose names come later."""
         selection = _ANY_BLOCKS.where(BlockRecord.stream_id == self._stream.id)
         if series is not None:
@@ -89,7 +91,9 @@ class StoredShelf:
         stream, sizes = self._stream, dict(self._rows(_SIZES, changes))
         stream.revision += 1
         stream.n_series += len(changes) - len(sizes)
-        stream.n_rows += sum(change.head.n_rows for change in changes.values()) - sum(sizes.values())
+        stream.n_rows += sum(change.head.n_rows for change in changes.values()) - sum(
+            sizes.values()
+        )
         for parameters in self._batches(sizes):
             self._connection.execute(_DROP_HEADS, parameters)
         for time, names in _by_time({name: changes[name].since for name in sizes}).items():
@@ -99,7 +103,9 @@ class StoredShelf:
         for name, change in changes.items():
             own = {"stream_id": stream.id, "series": name}
             heads.append(
-                own | change.head._asdict() | {"revision": stream.revision, "weights": change.weights}
+                own
+                | change.head._asdict()
+                | {"revision": stream.revision, "weights": change.weights}
             )
             blocks += [own | block._asdict() for block in change.blocks]
         if changes:

@@ -60,7 +60,9 @@ def _opened(record: StreamRecord, catalog: Catalog) -> OpenStream:
     return OpenStream(record, [*models.values()], dictionary, Layout.model_validate(record.layout))
 
 
-def create_stream(store: Store, catalog: Catalog, request: StreamRequest, key: str | None) -> Stream:
+def create_stream(
+    store: Store, catalog: Catalog, request: StreamRequest, key: str | None
+) -> Stream:
     idempotency = Idempotency.of(key, request.model_dump_json().encode())
     with store.database.reading() as session, named_in_body():
         record = idempotency.earlier(session, StreamRecord) or StreamRecord(

@@ -60,4 +60,6 @@ def _notes(answer: StreamAnswer) -> Iterator[str | None]:
     for warning in answer.warnings:
         for row in warning.rows:
             notes.setdefault(row, []).append(f"{warning.column}: {warning.reason}")
-    return ("; ".join(notes[row]) if row in notes else None for row in range(len(answer.predictions)))
+    return (
+        "; ".join(notes[row]) if row in notes else None for row in range(len(answer.predictions))
+    )

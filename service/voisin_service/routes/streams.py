@@ -91,7 +91,7 @@ async def observe(
 
     Send forecasts today, the target tomorrow, a correction later: the last value sent for a cell
     wins, and a null never overwrites, so a request is safe to repeat. Each row is answered without
-    its own target or any later one, which makes a whole history a backtest. A bad row stores nothing.
+    its own target or any later one, so a whole history is a backtest. A bad row stores nothing.
     """
     return await _answer(request, name, query, storing=True)
 
@@ -116,7 +116,7 @@ async def predict_by_stream(
 async def get_stream(
     request: Request, name: StreamName, query: Annotated[StreamQuery, Query()], store: StoreDep
 ) -> Stream:
-    """Show a stream's newest weights, and its risk beside its members' and the best in hindsight."""
+    """Show a stream's newest weights, and its risk beside its members'."""
 
     def assess() -> Stream:
         return stream_history.assess(store, _open(request, name), query)[0]
