@@ -52,14 +52,14 @@ async def show_docs() -> Response:
 
 def _model_entry(model: Model) -> Entry:
     held_out, baseline = (model.risk.held_out, model.risk.baseline) if model.risk else (None, None)
-    about = [f"predicts {model.request.target}", f"{model.created_at:%Y-%m-%d}"]
+    about = [f"predicts {model.request.target}", f"{model.created_at:%d %b %Y}"]
     progress = f", {model.progress:.0%}" if model.status is Status.RUNNING else ""
     return Entry(
         title=f"{model.name}@{model.version}" if model.name else model.id,
         about=" · ".join([*(f"@{alias}" for alias in model.aliases), *about]),
         status=model.status + progress,
         report=model.report,
-        risk=held_out and _figure(held_out),
+        risk=held_out and _ranking(held_out) + _figure(held_out),
         beside=baseline and f"a constant: {_figure(baseline)}",
     )
 
@@ -67,6 +67,9 @@ def _model_entry(model: Model) -> Entry:
 def _figure(risk: Risk) -> str:
     if risk.zero_one is None:
         return f"RMSE {number(risk.squared**0.5)}"
-    # With a rare class, a model that never predicts it has a fine error rate.
-    ranking = "" if risk.auc is None else f"AUC {risk.auc:.3f}, "
-    return f"{ranking}{percent(risk.zero_one)} wrong"
+    return f"{percent(risk.zero_one)} wrong"
+
+
+def _ranking(risk: Risk) -> str:
+    """With a rare class, a model that never predicts it has a fine error rate."""
+    return "" if risk.auc is None else f"AUC {risk.auc:.3f}, "
