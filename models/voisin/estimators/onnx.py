@@ -1,6 +1,6 @@
 """Models that were trained elsewhere, as estimators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +17,7 @@ from voisin.estimators.base import Classifier, Estimator, Regressor
 from voisin.fitting.description import Source
 from voisin.fitting.model import TrainedModel
 from voisin.onnx.graph import FittedOnnx, Graph, Onnx
+from voisin.support.arrays import Bools
 from voisin.support.errors import Refusal, quote_all
 from voisin.support.settings import Label, Settings
 
@@ -122,3 +123,19 @@ def read_onnx(data: bytes, names: OnnxNames) -> Estimator:
         OnnxClassifier(features, 0, names.positive_class) if classes else OnnxRegressor(features)
     )
     return estimator._adopt(TrainedModel(Fit(Onnx(), sample, graph.inputs(), graph), Source()))
+
+
+def answerable(estimator: Estimator, columns: Mapping[str, pl.Series]) -> Bools:
+    """Which rows have all that the model needs. Only some graphs take missing values."""
+    names = [column.name for column in estimator.description_.inputs]
+    able = np.ones(len(columns[names[0]]), bool)
+    if not estimator.model_.fit.has_unknown_rows():
+        return able
+    gaps = np.column_stack([columns[name].is_null().to_numpy() for name in names])
+    patterns, firsts, ids = np.unique(gaps, return_index=True, return_inverse=True, axis=0)
+    for i in np.flatnonzero(patterns.any(axis=1)):
+        try:
+            estimator.predict({name: columns[name].slice(firsts[i], 1) for name in names})
+        except Refusal:
+            able[ids == i] = False
+    return able
