@@ -12,7 +12,7 @@ test: .venv/.installed-test
 	$(BIN)/python -c 'import voisin; voisin.warm_up()'
 	$(BIN)/pytest -n 2 $(ARGS)
 
-# Needs PostgreSQL's programs and SeaweedFS's `weed`; docs/operations.md says where to get them.
+# Needs PostgreSQL, PgBouncer and SeaweedFS's `weed`; docs/operations.md says where to get them.
 test-cluster: .venv/.installed-test .venv/.installed-cluster
 	$(BIN)/python -c 'import voisin; voisin.warm_up()'
 	$(BIN)/pytest tests/service --cluster $(ARGS)
@@ -37,6 +37,7 @@ bench: .venv/.installed-test .venv/.installed-bench
 
 accuracy: .venv/.installed-bench
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+	$(BIN)/python -m benchmarks.streams_accuracy
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

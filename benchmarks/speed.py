@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info
 import voisin
 from voisin.support.threads import N_THREADS
 
-PARTS = ("peers", "serving", "crowding", "features", "scaling", "growth")
+PARTS = ("peers", "serving", "crowding", "features", "streams", "scaling", "growth")
 
 
 def main(words: list[str]) -> None:

@@ -1,9 +1,14 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
 from uuid import uuid4
 
 import pytest
 
 from service.cluster import Cluster
-from service.harness import PENGUINS, Server
+from service.harness import PENGUINS, ROOT, VOISIN, Server
 
 
 def pytest_addoption(parser):
@@ -62,3 +67,29 @@ def mass_model(api, penguins):
 @pytest.fixture(scope="session")
 def species_model(api, penguins):
     return api.fit(penguins, {"kind": "kernel", "scaling": "standard"}, target="species")
+
+
+@pytest.fixture
+def run_page(server, tmp_path):
+    """Run a page's shell and Python blocks in order, and return what they print."""
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    environment = server.environment | {
+        "VOISIN_URL": f"http://{server.address}",
+        "PATH": f"{Path(VOISIN).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    curl = 'curl() { command curl --fail-with-body "$@" && echo; }\n'
+
+    def run_block(language, code):
+        code = code.replace("localhost:8000", server.address).replace(".venv/bin/", "")
+        command = ["sh", "-ec", curl + code] if language == "sh" else [sys.executable, "-c", code]
+        result = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600
+        )
+        assert (result.returncode, result.stderr) == (0, ""), code + result.stdout
+        return result.stdout
+
+    def run(page):
+        found = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+        return "".join(run_block(*block) for block in found if not block[1].startswith("make"))
+
+    return run

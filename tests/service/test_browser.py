@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from service.cluster import HOST, free_port
 from service.harness import LINE, PENGUINS, Api, Server, answer, bearer, refusal
 from service.proxy import certificate, nginx
+from service.streaming import create, observe, sales
 
 CHROMIUM = shutil.which("chromium")
 PATIENCE = 120_000  # milliseconds
@@ -38,6 +39,9 @@ def site(tmp_path_factory):
         api.fit(LINE, name="line")
         api.fit({"x": LINE["x"], MARKUP: LINE["y"]}, name=LONG_NAME, target=MARKUP)
         api.fit(api.upload(PENGUINS.read_bytes()), {"kind": "knn"}, name="birds", target="species")
+        create(api, "empty")
+        create(api, "sales", series="s")
+        observe(api, "sales", sales(90))
         yield SimpleNamespace(
             service=service, url=url, api=api, key=key, listed=listed, unlisted=unlisted
         )
@@ -168,10 +172,13 @@ def test_a_link_from_a_mail_asks_once_for_a_key(page, site):
     wrong = site.api.model("birds")["risk"]["held_out"]["zero_one"]
     expect(page.get_by_role("row", name="birds@1")).to_contain_text(f"ready {wrong:.1%} wrong")
     expect(page.get_by_role("row", name=LONG_NAME)).to_contain_text(MARKUP)
-    page.get_by_role("link", name="birds@1").click()
-    expect(page.get_by_role("heading", name="birds@1")).to_be_visible()
+    rmse = answer(site.api.get("/v1/streams/sales"))["risk"]["stream"]["rmse"]
+    expect(page.get_by_role("row", name="sales")).to_contain_text(f"90 rows RMSE {rmse:.4g}")
+    for name in ("birds@1", "sales", "empty"):
+        page.get_by_role("link", name=name).click()
+        expect(page.get_by_role("heading", name=name, level=1)).to_be_visible()
+        page.goto(".")
 
-    page.goto(".")
     with page.expect_navigation():
         page.get_by_role("button", name="Sign out").click()
     assert page.goto(report).status == 401

@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 from sqlalchemy import text
 
 from service.harness import LINE, SLOW, Server, answer, has_ended, random_table, refusal, until
+from service.streaming import write_at_once
 
 KNN = {"kind": "knn", "scaling": "standard"}
 
@@ -91,6 +92,10 @@ def test_two_api_processes_share_names_keys_of_requests_and_aliases(cluster):
         until(lambda model=model: apis[1].predict("line@live", LINE)["model"] == model["id"], 10)
     assert apis[0].delete(f"/v1/models/{models[0]['id']}").status_code == 204
     until(lambda: apis[1].ask(models[0], "predict", LINE).status_code == 404, 10)
+
+
+def test_writers_of_a_stream_on_two_servers_end_as_one_would(cluster, name):
+    write_at_once([server.api for server in cluster.servers] * 2, name)
 
 
 def test_cancel_through_one_process_stops_the_fit_of_another(cluster, calm):

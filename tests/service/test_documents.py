@@ -1,15 +1,11 @@
 """The README, the manual and the OpenAPI document tell the truth."""
 
 import json
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from service.harness import ROOT, VOISIN, answer, refusal
+from service.harness import ROOT, answer, refusal
 from voisin_service.errors import Code
 from voisin_service.settings import ServiceSettings
 
@@ -22,32 +18,6 @@ def document(api):
 def examples(document, path):
     content = document["paths"][path]["post"]["requestBody"]["content"]
     return {key: item["value"] for key, item in content["application/json"]["examples"].items()}
-
-
-@pytest.fixture
-def run_page(server, tmp_path):
-    """Run a page's shell and Python blocks in order, and return what they print."""
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    environment = server.environment | {
-        "VOISIN_URL": f"http://{server.address}",
-        "PATH": f"{Path(VOISIN).parent}{os.pathsep}{os.environ['PATH']}",
-    }
-    curl = 'curl() { command curl --fail-with-body "$@" && echo; }\n'
-
-    def run_block(language, code):
-        code = code.replace("localhost:8000", server.address).replace(".venv/bin/", "")
-        command = ["sh", "-ec", curl + code] if language == "sh" else [sys.executable, "-c", code]
-        result = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600
-        )
-        assert (result.returncode, result.stderr) == (0, ""), code + result.stdout
-        return result.stdout
-
-    def run(page):
-        found = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-        return "".join(run_block(*block) for block in found if not block[1].startswith("make"))
-
-    return run
 
 
 def shown(page, language):
@@ -88,17 +58,6 @@ def test_the_protocols_page_runs_as_written(run_page):
     promised = json.loads(shown("docs/inference-protocol.md", "json")[0])
     assert result.keys() == promised.keys()
     assert result["outputs"][0]["data"] == pytest.approx(promised["outputs"][0]["data"], rel=0.05)
-
-
-def test_the_forecasts_page_runs_as_written(run_page):
-    model, prediction = map(json.loads, run_page("docs/forecasts.md").splitlines())
-    figures = {member["name"]: member["weight"] for member in model["fitted"]["members"]}
-    figures |= {name: model["risk"][name]["rmse"] for name in model["risk"].keys() - {"empirical"}}
-    page = (ROOT / "docs" / "forecasts.md").read_text()
-    assert [
-        name for name, value in figures.items() if f"`{name}` | {value:.2f} |" not in page
-    ] == []
-    assert f"It answers {prediction['predictions'][0]:.1f}," in page
 
 
 def test_the_manuals_links_lead_to_files():

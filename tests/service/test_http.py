@@ -1,6 +1,7 @@
 """The service speaks HTTP as clients, caches and the router expect."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -8,7 +9,9 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from service.harness import LINE, random_table, refusal
+from service.streaming import create
 from voisin_service.app import create_app
+from voisin_service.routes.pages import MOST_STREAMS
 from voisin_service.routes.routers import GUARDS
 
 JAVA = """
@@ -122,3 +125,15 @@ def test_the_shortcuts_routes_are_guarded_by_nothing_that_it_skips():
 def test_a_model_has_its_reports_address_which_takes_any_query(api, line):
     report = api.get(api.model(line)["report"], params={"utm_source": "mail"})
     assert (report.status_code, report.headers["content-type"][:9]) == (200, "text/html")
+
+
+def test_the_first_page_leads_to_older_streams(api, name):
+    names = [f"{name}-{number}." for number in range(MOST_STREAMS + 1)]
+    for one in names:
+        create(api, one)
+    first = api.get("/?utm_source=mail").text
+    [older] = re.findall(r'href="(\?streams=\w+)"', first)
+    assert [one for one in names if one not in first] == names[:1]
+    assert names[0] in api.get(f"/{older}").text
+    for one in names:
+        api.delete(f"/v1/streams/{one}").raise_for_status()

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from service.harness import PENGUINS, Server, plain_environment
+from service.streaming import create
 
 CHECKS = (
     "not_a_server_error",
@@ -35,6 +36,7 @@ def test_generated_requests_stay_within_the_document(tmp_path):
         api.fit(dataset, name="species", target="species")
         for name in ("penguins", "species"):
             api.put(f"/v1/models/{name}/aliases/kept").raise_for_status()
+        create(api, "penguins")
         batch = api.request_batch(model, dataset).json()["id"]
         (tmp_path / "schemathesis.toml").write_text(CONFIGURATION % [dataset, batch])
         command = [Path(sys.executable).with_name("schemathesis"), "run"]

@@ -1,29 +1,38 @@
 """The pages for a browser: what the service holds, and the docs."""
 
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from pydantic import BaseModel
 
 from voisin import Risk
 from voisin_service.addresses import address
-from voisin_service.figures import number, percent
+from voisin_service.errors import ServiceError
+from voisin_service.figures import counted, number, percent
 from voisin_service.operations import registry
+from voisin_service.operations.stream_history import assess
+from voisin_service.operations.streams import list_streams, open_stream
 from voisin_service.routes import signing_in
 from voisin_service.routes.access import DOCS_ASSETS, admin_only
 from voisin_service.routes.html import page
-from voisin_service.routes.parameters import StoreDep
+from voisin_service.routes.parameters import service_of
+from voisin_service.routes.work import supervised
 from voisin_service.schemas.jobs import Status
 from voisin_service.schemas.models import Model, ModelsQuery
-from voisin_service.schemas.pages import CURSOR, Page
+from voisin_service.schemas.pages import CURSOR, PageQuery
+from voisin_service.schemas.streams import StreamItem, StreamQuery
+from voisin_service.service import Service
 
 router = APIRouter(include_in_schema=False)
 router.include_router(signing_in.router)
 
+# Fewer than models, since a stream's risk is worked out from its rows.
+MOST_STREAMS = 20
+
 Cursor = Annotated[str | None, Query(pattern=CURSOR)]
 
 
-class Entry(BaseModel):
+class Entry(NamedTuple):
     """A line of the first page."""
 
     title: str
@@ -35,13 +44,21 @@ class Entry(BaseModel):
 
 
 @router.get("/", dependencies=[Depends(admin_only)])
-def show_home(request: Request, store: StoreDep, models: Cursor = None) -> Response:
-    found = registry.list_models(store, ModelsQuery(cursor=models))
-    return page(
-        "home",
-        models=Page(items=list(map(_model_entry, found.items)), next=found.next),
-        is_signed_in=signing_in.COOKIE in request.cookies,
-    )
+async def show_home(request: Request, models: Cursor = None, streams: Cursor = None) -> Response:
+    service = service_of(request)
+
+    def render() -> Response:
+        some_models = registry.list_models(service.store, ModelsQuery(cursor=models))
+        some_streams = list_streams(service.store, PageQuery(cursor=streams, limit=MOST_STREAMS))
+        return page(
+            "home",
+            models=list(map(_model_entry, some_models.items)),
+            streams=[_stream_entry(service, stream) for stream in some_streams.items],
+            older={"models": some_models.next, "streams": some_streams.next},
+            is_signed_in=signing_in.COOKIE in request.cookies,
+        )
+
+    return await supervised(request, render, takes_turns=True)
 
 
 @router.get("/docs")
@@ -61,6 +78,23 @@ def _model_entry(model: Model) -> Entry:
         report=model.report,
         risk=held_out and _ranking(held_out) + _figure(held_out),
         beside=baseline and f"a constant: {_figure(baseline)}",
+    )
+
+
+def _stream_entry(service: Service, stream: StreamItem) -> Entry:
+    live = mean = None
+    # One that is too large to score now, or has just been deleted, must not cost the whole page.
+    with suppress(ServiceError):
+        opened = open_stream(service.store, service.catalog, stream.name)
+        risk = assess(service.store, opened, StreamQuery())[0].risk
+        live, mean = risk.stream, risk.mean_of_members
+    return Entry(
+        title=stream.name,
+        about=f"predicts {stream.target} · {stream.created_at:%d %b %Y}",
+        status=counted(stream.n_rows, "row"),
+        report=stream.report,
+        risk=live and _ranking(live) + _figure(live),
+        beside=mean and f"its members' mean: {_figure(mean)}",
     )
 
 
