@@ -176,3 +176,11 @@ def test_vectors_are_stored_described_paged_and_joined(api):
     page = answer(api.get(f"/v1/datasets/{joined['id']}/rows", params={"cursor": 1, "limit": 3}))
     assert [row["v"] for row in page["items"]] == [*vectors[1:], vectors[0]]
     assert api.frame(joined["id"])["v"].to_list() == 2 * vectors
+
+
+def test_a_batch_keeps_a_vector(api):
+    vectors = [[0.5, 2.0], None, [3.0, 0.25]]
+    dataset = api.upload({"v": vectors, "y": [1.5, 2.5, 3.5]})
+    batch = answer(api.request_batch(api.fit(dataset), dataset, keep="v", wait=120), 201)
+    scored = api.frame(batch["result"])
+    assert (scored["v"].to_list(), scored["warnings"][1]) == (vectors, "v: missing")
