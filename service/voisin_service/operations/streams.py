@@ -1,23 +1,30 @@
 """Making streams, finding them, and their end."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
+from voisin.reading import Expected
 from voisin.streams.dictionary import Dictionary
 from voisin.streams.settings import Layout
+from voisin.streams.shelf import Head
 from voisin.streams.summary import Scored
+from voisin.support.lazy import lazy
 from voisin_service.addresses import address
 from voisin_service.errors import InUse, NotFound, named_in_body
 from voisin_service.operations import registry
 from voisin_service.operations.catalog import Catalog, ServedModel
+from voisin_service.operations.recent import Recent
 from voisin_service.operations.resources import Idempotency, read_page
 from voisin_service.operations.stream_shelf import StoredShelf
 from voisin_service.schemas.pages import Page, PageQuery
 from voisin_service.schemas.streams import Stream, StreamItem, StreamRequest
 from voisin_service.storage import Store
+from voisin_service.storage.changes import ChangeWatch
 from voisin_service.storage.records import StreamRecord, new_id
 
 _BY_NAME = select(StreamRecord).where(StreamRecord.name == bindparam("name"))
@@ -31,6 +38,23 @@ class OpenStream:
     models: list[ServedModel]
     dictionary: Dictionary
     layout: Layout
+    heads: dict[str, Head | None] = field(default_factory=dict)
+    """Those that small predictions have read. None is for a series that has no rows."""
+
+    @lazy
+    def to_predict(self) -> Expected:
+        return self.expected(storing=False)
+
+    def expected(self, storing: bool) -> Expected:
+        """Until its own rows have shown how things are written, its models' tables do."""
+        expected = self.dictionary.expected(self.layout, storing)
+        read_as = expected.read_as
+        assert read_as
+        for trained in filter(None, (model.expected.read_as for model in self.models)):
+            names = ("date_order", "decimal", "missing")
+            notes = {name: getattr(read_as, name) or getattr(trained, name) for name in names}
+            read_as = read_as.model_copy(update=notes | {"units": trained.units | read_as.units})
+        return replace(expected, read_as=read_as)
 
     def again(self, session: Session) -> StreamRecord:
         """Its record in a later transaction. Another stream may have taken its name."""
@@ -38,6 +62,27 @@ class OpenStream:
         if record.id != self.record.id:
             raise NotFound(f"The stream {record.name!r} was deleted while this request ran.")
         return record
+
+
+class OpenStreams:
+    """Streams kept at hand for a moment, but never past a write by any process."""
+
+    def __init__(self, store: Store, catalog: Catalog) -> None:
+        self._recent = Recent(partial(open_stream, store, catalog))
+        self._watch, self._guard = ChangeWatch(store.database), threading.Lock()
+
+    def peek(self, name: str) -> OpenStream | None:
+        """The stream, if it is at hand. Never blocks, so the event loop may call it."""
+        with self._guard:
+            if self._watch.has_changed():
+                self._recent.forget()
+            return self._recent.peek(name)
+
+    def get(self, name: str) -> OpenStream:
+        return self.peek(name) or self._recent.get(name)
+
+    def close(self) -> None:
+        self._watch.close()
 
 
 def find(session: Session, name: str) -> StreamRecord:
