@@ -104,6 +104,13 @@ def test_the_risk_on_new_identifiers_is_shown(voisin):
     assert model["request"]["non_negative"] is False
 
 
+def test_the_risk_on_later_rows_is_shown(voisin):
+    table = pl.DataFrame({"day": pl.Series(np.arange(100)).cast(pl.Date), "y": np.arange(100) / 3})
+    summary = lines(voisin("fit", "-", "--target", "y", "--method", "knn", input=table.write_csv()))
+    later = voisin("risk", summary["Model"], "--json")["later"]
+    assert summary["Later day"].startswith(f"RMSE {later['rmse']:.4g} ± ")
+
+
 @pytest.mark.parametrize(
     "method", ["knn", "kernel", "kernel --degree 1", "partition", "partition --cells grid"]
 )

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from voisin_service.cli import datasets, fit, manage, server, use
+from voisin_service.cli import datasets, fit, manage, server, streams, use
 from voisin_service.cli.output import fail
 
 
@@ -28,3 +28,4 @@ app = typer.Typer(
 )
 for group in (server, fit, use, datasets, manage):
     app.add_typer(group.app)
+app.add_typer(streams.app, name="streams")

@@ -1,13 +1,13 @@
 """A risk in a few words, each figure with its standard error."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from voisin_service.figures import counted, number, percent
 
 if TYPE_CHECKING:
-    from voisin_service.client import MeasuredRisk, Model, Risk
+    from voisin_service.client import MeasuredRisk, Model, Risk, RiskReport
 
 RARE_SHARE = 0.25
 
@@ -21,7 +21,7 @@ def positive_position(model: "Model", label: str | None = None) -> int | None:
     return 0 if is_first else 1
 
 
-def risk_lines(report: Mapping[str, Any], positive: int | None) -> Iterator[tuple[str, str]]:
+def risk_lines(report: "RiskReport", positive: int | None) -> Iterator[tuple[str, str]]:
     """The held-out risks, by their labels."""
     if not (held_out := report["held_out"]):
         yield "Held out", "not measured"
@@ -29,15 +29,17 @@ def risk_lines(report: Mapping[str, Any], positive: int | None) -> Iterator[tupl
     yield "Held out", score(held_out, positive)
     if groups := report["new_groups"]:
         yield f"New {groups['column']}", score(groups, positive)
-    if later := report.get("later"):
+    if later := report["later"]:
         yield f"Later {later['column']}", score(later, positive)
     for label, other in [
         ("A constant", report["baseline"]),
         ("Best member", report["best_member"]),
-        ("Members' mean", report.get("mean_of_members")),
+        ("Members' mean", report["mean_of_members"]),
     ]:
         if other:
             yield label, score(other, positive)
+    if single := report["best_single"]:
+        yield "Best in hindsight", f"{score(single, positive)} ({single['name']})"
 
 
 def measured_lines(risk: "MeasuredRisk", positive: int | None) -> Iterator[tuple[str, str]]:

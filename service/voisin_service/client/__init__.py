@@ -12,6 +12,7 @@ from voisin_service.client.answers import (
 from voisin_service.client.client import Client
 from voisin_service.client.connection import DEFAULT_URL
 from voisin_service.client.errors import BatchFailed, ClientError, FitFailed, Refused, Unreachable
+from voisin_service.client.streams import Stream, StreamPrediction
 
 __all__ = [
     "DEFAULT_URL",
@@ -27,5 +28,7 @@ __all__ = [
     "Refused",
     "Risk",
     "RiskReport",
+    "Stream",
+    "StreamPrediction",
     "Unreachable",
 ]

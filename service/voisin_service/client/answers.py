@@ -37,6 +37,10 @@ class ColumnRisk(Risk):
     column: str
 
 
+class MemberRisk(Risk):
+    name: str
+
+
 class MeasuredRisk(Risk):
     n_in_training: int | None
     new_rows: Risk | None
@@ -47,6 +51,9 @@ class RiskReport(TypedDict):
     held_out: Risk | None
     baseline: Risk | None
     best_member: Risk | None
+    mean_of_members: Risk | None
+    best_single: MemberRisk | None
+    later: ColumnRisk | None
     new_groups: ColumnRisk | None
 
 

@@ -16,6 +16,7 @@ from voisin_service.client.answers import (
 from voisin_service.client.bodies import TableLike, stored_dataset
 from voisin_service.client.connection import Connection, path_of, query_of
 from voisin_service.client.errors import BatchFailed, FitFailed, Refused
+from voisin_service.client.streams import Streams
 
 FileFormat = Literal["csv", "parquet", "arrow"]
 _MEDIA_TYPES = {
@@ -37,9 +38,13 @@ class Client(Connection):
     `name@alias`. `options` are the route's query parameters, such as `coverage=0.9`.
     """
 
+    @property
+    def streams(self) -> Streams:
+        return Streams(self)
+
     def upload(self, table: TableLike, /, **options: Any) -> Dataset:
         """Store a table."""
-        return self._send_table("/v1/datasets", table, options).json()
+        return self.send_table("/v1/datasets", table, options).json()
 
     def concat(self, datasets: Sequence[str], name: str | None = None) -> Dataset:
         """Store the rows of several datasets, one after another, as a new one."""
@@ -51,12 +56,12 @@ class Client(Connection):
 
     def datasets(self) -> Iterator[Dataset]:
         """Every dataset, the newest first."""
-        return self._pages("/v1/datasets")
+        return self.pages("/v1/datasets")
 
     def rows(self, dataset: str) -> Iterator[dict[str, Any]]:
         """A dataset's rows, as records."""
         # By its id, since a name could move between two pages.
-        return self._pages(path_of("datasets", self.dataset(dataset)["id"], "rows"), limit=1000)
+        return self.pages(path_of("datasets", self.dataset(dataset)["id"], "rows"), limit=1000)
 
     def download(self, dataset: str, format: FileFormat = "csv") -> bytes:
         """A dataset's rows, as a file."""
@@ -90,7 +95,7 @@ class Client(Connection):
     ) -> Model:
         """Store an exported model or an ONNX one. With `name`, it is that name's next version."""
         source = file if isinstance(file, str | PathLike | bytes) else file.SerializeToString()
-        return self._ready(self._send_table("/v1/models/import", source, options).json())
+        return self._ready(self.send_table("/v1/models/import", source, options).json())
 
     def export_model(self, ref: str) -> bytes:
         """The model's file, which `import_model` and `voisin.loads` take."""
@@ -102,7 +107,7 @@ class Client(Connection):
 
     def models(self, name: str | None = None) -> Iterator[Model]:
         """Every model, or the versions of one name, the newest first."""
-        return self._pages("/v1/models", name=name or None)
+        return self.pages("/v1/models", name=name or None)
 
     def set_alias(self, ref: str, alias: str) -> Model:
         """Point `name@alias` at this version."""
@@ -121,12 +126,12 @@ class Client(Connection):
 
     def predict(self, ref: str, table: TableLike, /, **options: Any) -> Prediction:
         """One prediction for each row, in order."""
-        return self._send_table(path_of("models", ref, "predict"), table, options).json()
+        return self.send_table(path_of("models", ref, "predict"), table, options).json()
 
     def predict_csv(self, ref: str, table: TableLike, /, **options: Any) -> bytes:
         """The predictions as a CSV file, with one row for each row sent."""
         path = path_of("models", ref, "predict")
-        return self._send_table(path, table, options, "text/csv").content
+        return self.send_table(path, table, options, "text/csv").content
 
     @overload
     def risk(self, ref: str, /, **options: Any) -> RiskReport: ...
@@ -136,11 +141,11 @@ class Client(Connection):
         """The risk on rows that hold the target; with no table, those measured at the fit."""
         if table is None:
             return self._get(path_of("models", ref, "risk"), **options)
-        return self._send_table(path_of("models", ref, "risk"), table, options).json()
+        return self.send_table(path_of("models", ref, "risk"), table, options).json()
 
     def explain(self, ref: str, table: TableLike, /, **options: Any) -> list[dict[str, Any]]:
         """For each row, the training rows and the members behind its prediction."""
-        answer = self._send_table(path_of("models", ref, "explain"), table, options).json()
+        answer = self.send_table(path_of("models", ref, "explain"), table, options).json()
         return answer["explanations"]
 
     def diagnostics(self, ref: str) -> dict[str, Any]:
@@ -179,7 +184,7 @@ class Client(Connection):
 
     def batches(self) -> Iterator[Batch]:
         """Every batch, the newest first."""
-        return self._pages("/v1/batches")
+        return self.pages("/v1/batches")
 
     def cancel_batch(self, batch: str) -> Batch:
         return self.request("POST", path_of("batches", batch, "cancel")).json()

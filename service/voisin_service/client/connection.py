@@ -61,7 +61,8 @@ class Connection:
     def _get(self, path: str, **options: Any) -> Any:
         return self.request("GET", path, params=query_of(options)).json()
 
-    def _pages(self, path: str, **options: Any) -> Iterator[Any]:
+    def pages(self, path: str, **options: Any) -> Iterator[Any]:
+        """The items of a list, through all its pages."""
         while True:
             page = self._get(path, **options)
             yield from page["items"]
@@ -69,9 +70,10 @@ class Connection:
                 return
             options["cursor"] = page["next"]
 
-    def _send_table(
+    def send_table(
         self, path: str, table: TableLike, options: dict[str, Any], accept: str = "application/json"
     ) -> httpx.Response:
+        """Post a table to any route that takes one."""
         body = table_body(table, is_upload=path in ("/v1/datasets", "/v1/models/import"))
         headers = {"Accept": accept}
         return self.request("POST", path, params=query_of(options), content=body, headers=headers)
