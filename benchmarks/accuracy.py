@@ -1,16 +1,18 @@
-"""`make accuracy`: the default models against scikit-learn, on real tables from `rdatasets`.
+"""`make accuracy`: the default models against their peers, on real tables from `rdatasets`.
 
-`ARGS=others` runs a second set of tables.
+`ARGS` names the parts to run: `small`, `large`, `later`, `quantiles` and `streams`, which are the
+default; and `others` and `unseen`, whose tables played no part in choosing the defaults.
 """
 
 import sys
 import warnings
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
-import rdatasets
+from benchmarks import large_tables, real_tables
+from benchmarks.large_tables import squared
+from benchmarks.real_tables import Task, read
 from benchmarks.timing import print_table, timed
 from sklearn import ensemble, linear_model, neighbors
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -20,16 +22,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import voisin
-from voisin.support.arrays import Array
-
-
-class Task(NamedTuple):
-    package: str
-    item: str
-    target: str
-    is_classification: bool = False
-    drop: tuple[str, ...] = ()
-
 
 TABLES = [
     Task("ISLR", "Auto", "mpg", drop=("name",)),
@@ -75,12 +67,6 @@ COMPARISONS = [
 ]
 
 
-def squared(model: Any, X: Any, y: Array) -> float:
-    if not hasattr(model, "classes_"):
-        return float(np.mean((model.predict(X) - y) ** 2))
-    return float(((model.predict_proba(X) - (y[:, None] == model.classes_)) ** 2).sum(1).mean() / 2)
-
-
 def models(is_classification: bool) -> dict[str, Any]:
     def make(module: Any, name: str, *args: Any, **settings: Any) -> Any:
         suffix = "Classifier" if is_classification else "Regressor"
@@ -117,8 +103,7 @@ def _encoder() -> Any:
 
 
 def measure(task: Task, seed: int) -> dict[str, dict[str, float]]:
-    table: pd.DataFrame = rdatasets.data(task.package, task.item)
-    table = table.drop(columns=["rownames", *task.drop]).dropna(subset=[task.target])
+    table = read(task)
     table = table.iloc[np.random.default_rng(seed).permutation(len(table))[:8000]]
     X, y, cut = (
         table.drop(columns=task.target),
@@ -134,9 +119,7 @@ def measure(task: Task, seed: int) -> dict[str, dict[str, float]]:
     return results
 
 
-def main(tables: list[Task]) -> None:
-    warnings.simplefilter("ignore")  # the peers' own
-    voisin.warm_up()
+def small_tables(tables: list[Task]) -> None:
     logs: dict[tuple[str, str, str], list[float]] = defaultdict(list)
 
     def by_table(task: Task) -> list[str]:
@@ -162,5 +145,18 @@ def main(tables: list[Task]) -> None:
     print_table(header, (overall(*comparison) for comparison in COMPARISONS))
 
 
+PARTS = {
+    "small": lambda: small_tables(TABLES),
+    "large": lambda: large_tables.against_catboost(real_tables.LARGE),
+    "later": large_tables.later_rows,
+}
+EXTRA_PARTS = {
+    "others": lambda: small_tables(OTHERS),
+    "unseen": lambda: large_tables.against_catboost(real_tables.UNSEEN),
+}
+
 if __name__ == "__main__":
-    main(OTHERS if "others" in sys.argv[1:] else TABLES)
+    warnings.simplefilter("ignore")  # the peers' own
+    voisin.warm_up()
+    for part in sys.argv[1:] or PARTS:
+        (PARTS | EXTRA_PARTS)[part]()

@@ -12,6 +12,7 @@ from voisin.estimators.methods import (
     KNNRegressor,
     PartitionRegressor,
 )
+from voisin.streams.stream import Stream
 
 
 def warm_up() -> None:
@@ -30,6 +31,7 @@ def warm_up() -> None:
         estimator.fit(X, y).explain(X[:1])
     merge_rows(NO_ROWS, np.zeros(0), np.zeros(0), NO_ROWS)  # for aggregates of local members
     KNNClassifier(1, scaling="none").fit(X, np.arange(len(X))).predict(X)
+    Stream(target="y", time="t").observe({"t": [0], "y": [0], "x": [0]})
     # Enough rows to sort the queries, and then enough features to screen the rows.
     for n_features in (1, 16):
         X = random.normal(size=(4096, n_features))

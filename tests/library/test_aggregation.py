@@ -133,9 +133,8 @@ def test_a_member_of_weight_zero_is_neither_needed_nor_stored():
     model = AggregateRegressor(dictionary).fit(X.with_columns(exact=y), y)
     assert [item.name for item in model.description_.inputs if item.required] == ["exact"]
     assert model.predict({"exact": [3.0]}) == [3]
-    assert b"TreeSum" not in voisin.dumps(model)
-    with pytest.raises(ValueError, match="'exact' has no value in row 1"):
-        model.predict({"exact": [3.0, None]})
+    assert b"trees.scorer" not in voisin.dumps(model)
+    assert model.answer({"exact": [3.0, None]}).empty.tolist() == [1]
 
 
 def test_columns_of_probabilities():
@@ -297,13 +296,13 @@ def test_rows_that_are_equal_by_chance_are_forgotten_one_for_one():
     assert model.fitted_.members[0].squared == pytest.approx(0.25, abs=0.02)
 
 
-def test_a_hole_in_a_stored_model_s_column_is_refused_before_the_fit():
-    rows = noise(20).with_columns(f=pl.col("y"))
+def test_a_value_that_a_stored_model_cannot_take_is_refused_before_the_fit():
+    rows = noise(20).with_columns(y=pl.col("y") > 0, f=0.5)
     stored = run(rows, [{"kind": "column", "column": "f"}])
     method = {"kind": "aggregate", "dictionary": [{"kind": "model", "model": "m"}]}
-    holed = rows.with_columns(f=rows["f"].scatter(3, None))
-    with pytest.raises(ValueError, match=r"'f' has no value in row 3; .*member 'm'"):
-        voisin.plan(voisin.Recipe(target="y", method=method), holed, models={"m": stored})
+    wrong = rows.with_columns(f=rows["f"].scatter(3, 7))
+    with pytest.raises(ValueError, match=r"'f' .* row 3; a probability .*member 'm'"):
+        voisin.plan(voisin.Recipe(target="y", method=method), wrong, models={"m": stored})
 
 
 def test_one_mistyped_value_does_not_ruin_the_default_model():

@@ -46,12 +46,13 @@ def test_every_kind_of_frame_gives_the_same_model(estimator):
     zoned = plain.assign(day=plain["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
     expected = estimator.fit(columns, y).predict(columns)
     assert estimator.score(columns, y) > 0.9
-    assert estimator.description_.ignored == ["customer_id", "remark"]
+    assert estimator.description_.ignored == ["remark"]
     assert [i.type for i in estimator.description_.inputs] == [
         "datetime",
         "category",
         "boolean",
         "number",
+        "category",
     ]
     for frame in (
         pl.DataFrame(columns),
@@ -70,7 +71,7 @@ def test_weights_groups_and_time_by_name():
     frame = pl.DataFrame(columns).with_columns(w=np.arange(200) % 3)
     by_name = voisin.KNNRegressor().fit(frame, y, "w", "customer_id", "$row")
     by_value = voisin.KNNRegressor().fit(
-        frame.drop("w"), y, frame["w"], frame["customer_id"], range(200)
+        frame.drop("w", "customer_id"), y, frame["w"], frame["customer_id"], range(200)
     )
     assert by_name.description_.features == ["day", "town", "sunny", "size"]
     assert_allclose(by_name.predict(frame), by_value.predict(frame))
@@ -78,7 +79,7 @@ def test_weights_groups_and_time_by_name():
 
 def test_identifiers_that_deserve_a_warning():
     columns, y = sales()
-    model = voisin.KNNRegressor(3).fit({**columns, "counter": range(200)}, y)
+    model = voisin.KNNRegressor(3, "standard").fit({**columns, "counter": range(200)}, y)
     warnings = [(warning.column, warning.reason) for warning in model.description_.warnings]
     assert warnings == [
         ("counter", "looks_like_identifier"),

@@ -5,7 +5,7 @@ import numpy as np
 from voisin.aggregation.simplex import Residuals
 from voisin.support.arrays import Floats
 
-_WORTH = 0.001  # the share of the risk that a member must remove
+_WORTH = 0.0003  # the share of the risk that a member must remove
 _FEWEST = 3  # since one fold's verdict is partly chance
 
 

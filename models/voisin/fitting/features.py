@@ -68,12 +68,13 @@ class Selection:
             if not (isinstance(member, Learner) and member.derives())
             for name in member.named_columns()
         }
-        known = {c.name for member in members for c in member.known_columns() if c.is_identifier}
+        known = [column for member in members for column in member.known_columns()]
         kept = [name for name in self.identifiers if name not in as_given]
         return replace(
             self,
             optional=[name for name in self.optional if name not in named],
-            identifiers=[*kept, *known],
+            identifiers=[*kept, *(column.name for column in known if column.is_identifier)],
+            texts=[*self.texts, *(column.name for column in known if column.is_text)],
         )
 
     @property
@@ -114,7 +115,7 @@ class Selection:
                 replace(
                     encoding.describe(name, values, read_as(frame, name)),
                     is_identifier=name in self.identifiers,
-                    is_text=name in self.texts,
+                    is_text=name in self.texts and not values.dtype.is_numeric(),
                     is_optional=name in optional,
                 )
                 for name, values in series.items()
