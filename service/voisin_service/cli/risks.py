@@ -39,7 +39,7 @@ def risk_lines(report: "RiskReport", positive: int | None) -> Iterator[tuple[str
         if other:
             yield label, score(other, positive)
     if single := report["best_single"]:
-        yield "Best in hindsight", f"{score(single, positive)} ({single['name']})"
+        yield "Best in hindsight", f"{score(single, positive)} ({single['member']})"
 
 
 def measured_lines(risk: "MeasuredRisk", positive: int | None) -> Iterator[tuple[str, str]]:

@@ -38,7 +38,7 @@ class ColumnRisk(Risk):
 
 
 class MemberRisk(Risk):
-    name: str
+    member: str
 
 
 class MeasuredRisk(Risk):

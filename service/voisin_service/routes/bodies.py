@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from voisin.reading import ReadOptions
 from voisin_service.errors import InvalidRequest, TooLarge
+from voisin_service.routes.access import admin_only
 
 Options = TypeVar("Options", bound=ReadOptions)
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -61,12 +62,13 @@ def with_charset(request: Request, options: Options) -> Options:
 
 
 class JsonRoute(APIRoute):
-    """A route whose body is JSON, whatever its Content-Type says."""
+    """An admin's route whose body is JSON, whatever its Content-Type says."""
 
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
 
         async def handle_as_json(request: Request) -> Response:
+            await admin_only(request)  # FastAPI would read the body before it calls any guard
             MutableHeaders(scope=request.scope)["content-type"] = "application/json"
             strict = _StrictJsonRequest(request.scope, request.receive)
             if len(await strict.body()) > MAX_SETTINGS_BYTES:
