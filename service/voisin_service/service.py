@@ -13,6 +13,7 @@ from voisin_service.operations.catalog import Catalog
 from voisin_service.operations.jobs import expire_leases
 from voisin_service.operations.keys import Grant, grant_for
 from voisin_service.operations.recent import Recent
+from voisin_service.operations.streams import OpenStreams
 from voisin_service.operations.sweeping import sweep
 from voisin_service.settings import ServiceSettings
 from voisin_service.storage import Store
@@ -37,6 +38,7 @@ class Service:
     memory: Budget
     turns: Budget
     parser: Parser
+    streams: OpenStreams
 
 
 @contextmanager
@@ -54,9 +56,19 @@ def running(settings: ServiceSettings) -> Iterator[Service]:
         parts.callback(dispatcher.close)
         access = Recent(partial(grant_for, store))
         catalog = Catalog(store, settings.cache_bytes)
+        streams = parts.enter_context(closing(OpenStreams(store, catalog)))
         memory, turns = Budget(settings.request_bytes), Budget(N_THREADS)
         yield Service(
-            settings, store, access, catalog, dispatcher, Shutdown(), memory, turns, Parser()
+            settings,
+            store,
+            access,
+            catalog,
+            dispatcher,
+            Shutdown(),
+            memory,
+            turns,
+            Parser(),
+            streams,
         )
 
 

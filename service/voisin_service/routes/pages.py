@@ -11,7 +11,7 @@ from voisin_service.errors import ServiceError
 from voisin_service.figures import counted, number, percent
 from voisin_service.operations import registry
 from voisin_service.operations.stream_history import assess
-from voisin_service.operations.streams import list_streams, open_stream
+from voisin_service.operations.streams import list_streams
 from voisin_service.routes import signing_in
 from voisin_service.routes.access import DOCS_ASSETS, admin_only
 from voisin_service.routes.html import page
@@ -76,8 +76,8 @@ def _model_entry(model: Model) -> Entry:
         about=" · ".join([*(f"@{alias}" for alias in model.aliases), *about]),
         status=model.status + progress,
         report=model.report,
-        risk=held_out and _ranking(held_out) + _figure(held_out),
-        beside=baseline and f"a constant: {_figure(baseline)}",
+        risk=_ranking(held_out) + _figure(held_out) if held_out else None,
+        beside=f"a constant: {_figure(baseline)}" if baseline else None,
     )
 
 
@@ -85,16 +85,15 @@ def _stream_entry(service: Service, stream: StreamItem) -> Entry:
     live = mean = None
     # One that is too large to score now, or has just been deleted, must not cost the whole page.
     with suppress(ServiceError):
-        opened = open_stream(service.store, service.catalog, stream.name)
-        risk = assess(service.store, opened, StreamQuery())[0].risk
+        risk = assess(service.store, service.streams.get(stream.name), StreamQuery())[0].risk
         live, mean = risk.stream, risk.mean_of_members
     return Entry(
         title=stream.name,
         about=f"predicts {stream.target} · {stream.created_at:%d %b %Y}",
         status=counted(stream.n_rows, "row"),
         report=stream.report,
-        risk=live and _ranking(live) + _figure(live),
-        beside=mean and f"its members' mean: {_figure(mean)}",
+        risk=_ranking(live) + _figure(live) if live else None,
+        beside=f"its members' mean: {_figure(mean)}" if mean else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""The short way to `predict` and `infer`, for a body of known length with no query string."""
+"""The short way to the routes that predict, for a body of known length with no query string."""
 
 import re
 from collections.abc import Awaitable
@@ -6,18 +6,23 @@ from collections.abc import Awaitable
 from fastapi import Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from voisin_service.routes import inference, predictions
+from voisin_service.routes import inference, predictions, streams
 from voisin_service.routes.problems import REFUSALS, refuse
 from voisin_service.routes.routers import GUARDS
 from voisin_service.routes.tensors import JSON_LENGTH
 from voisin_service.schemas.predictions import PredictQuery
+from voisin_service.schemas.streams import RowsQuery
 
-_PATH = re.compile(r"/v1/models/(?P<predict>[^/]+)/predict|/v2/models/(?P<infer>[^/]+)/infer")
+_PATH = re.compile(
+    r"/v1/(?:models/(?P<predict>[^/]+)|streams/(?P<stream>[^/]+))/predict"
+    r"|/v2/models/(?P<infer>[^/]+)/infer"
+)
 _ROUTES = {
     "predict": predictions.any_role_router.routes[0],
+    "stream": streams.any_role_router.routes[0],
     "infer": inference.model_router.routes[0],
 }
-_NO_QUERY = PredictQuery()
+_NO_QUERY, _NO_STREAM_QUERY = PredictQuery(), RowsQuery()
 _JSON_LENGTH = JSON_LENGTH.lower().encode()
 _LENGTH = re.compile(rb"[0-9]{1,18}")
 
@@ -54,4 +59,6 @@ class Shortcut:
 def _call(request: Request, path: re.Match[str], json_length: bytes | None) -> Awaitable[Response]:
     if path["predict"]:
         return predictions.predict(request, path["predict"], _NO_QUERY)
+    if path["stream"]:
+        return streams.predict_by_stream(request, path["stream"], _NO_STREAM_QUERY)
     return inference.infer(request, path["infer"], int(json_length) if json_length else None)
