@@ -9,7 +9,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from service.harness import LINE, random_table, refusal
-from service.streaming import create
+from service.streaming import create, observe, sales
 from voisin_service.app import create_app
 from voisin_service.routes.pages import MOST_STREAMS
 from voisin_service.routes.routers import GUARDS
@@ -33,7 +33,11 @@ JSON_LENGTH = "inference-header-content-length"
 
 @pytest.fixture(scope="module")
 def line(api):
-    return api.fit(LINE)["id"]
+    """A model's id, which also ends the name of a stream."""
+    model_id = api.fit(LINE)["id"]
+    create(api, f"s{model_id}", series="s")
+    observe(api, f"s{model_id}", sales(30))
+    return model_id
 
 
 @pytest.mark.parametrize("n_rows", [3, 100_000])
@@ -90,6 +94,9 @@ def test_negotiated_answers_vary(api, penguins, line, accept):
         ("/v1/models/{}/predict", {"dataset": "ds_0"}, {}, 422),
         ("/v1/models/{}/predict", "no table", {}, 422),
         ("/v1/models/no{}/predict", {"columns": LINE}, {}, 404),
+        ("/v1/streams/s{}/predict", [{"s": "a", "a": 1, "b": 2, "c": 3}], {}, 200),
+        ("/v1/streams/s{}/predict", "no table", {}, 422),
+        ("/v1/streams/no{}/predict", [{"a": 1}], {}, 404),
         ("/v2/models/{}/infer", {"inputs": [TENSOR]}, {}, 200),
         ("/v2/models/{}/infer", {"inputs": [TENSOR]}, {JSON_LENGTH: "5"}, 422),
         ("/v2/models/{}/infer", {"inputs": [TENSOR]}, {JSON_LENGTH: "-1"}, 422),
@@ -114,12 +121,13 @@ def test_the_shortcut_answers_and_refuses_as_the_router_does(
 
 
 def test_the_shortcuts_routes_are_guarded_by_nothing_that_it_skips():
+    names = ("predict", "predict_by_stream", "infer")
     guards = {
         route.name: tuple(dependency.call for dependency in route.dependant.dependencies)
         for route in iter_route_contexts(create_app().routes)
-        if route.name in ("predict", "infer")
+        if route.name in names
     }
-    assert guards == {"predict": GUARDS, "infer": GUARDS}
+    assert guards == dict.fromkeys(names, GUARDS)
 
 
 def test_a_model_has_its_reports_address_which_takes_any_query(api, line):
