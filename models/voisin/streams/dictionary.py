@@ -9,7 +9,7 @@ from voisin.aggregation.members.stored import StoredModel
 from voisin.data.table import UNSEEN
 from voisin.data.target import Target
 from voisin.estimators.base import Estimator
-from voisin.reading import ColumnType, Expected, ReadAs
+from voisin.reading import ColumnType, Expected
 from voisin.reading.cells import level_text
 from voisin.streams.settings import MOST_FORECASTS, MOST_MEMBERS, Layout, StreamSettings
 from voisin.support.errors import Refusal, quote, quote_all
@@ -61,26 +61,30 @@ class Dictionary:
         """Whether new columns become members."""
         return self._open is not None
 
-    def expected(self, layout: Layout, storing: bool) -> Expected:
-        """The columns that are known, for the table reader."""
-        settings = self.settings
-        sent = [column for source in self.sources(layout).values() for column in source.columns]
-        types = dict(self.inputs)
-        types |= dict.fromkeys(sent, "number")
+    def types(self, layout: Layout) -> dict[str, ColumnType]:
+        """The columns whose types are known."""
+        settings, types = self.settings, dict(self.inputs)
+        types |= {c: "number" for source in self._sources.values() for c in source.columns}
+        types |= dict.fromkeys(layout.found, "number")
         types |= {name: "category" for name in (settings.series, settings.key) if name}
         types[settings.target] = "category" if self.target.classes else "number"
         types.pop(settings.time, None)
-        types |= {settings.time: layout.time_type} if layout.time_type else {}
-        read_as = ReadAs(format="arrow", date_order=layout.date_order, decimal=layout.decimal)
-        required = settings.roles[1:] if storing else [settings.series] if settings.series else []
+        return types | ({settings.time: layout.time_type} if layout.time_type else {})
+
+    def expected(self, layout: Layout, storing: bool) -> Expected:
+        """What the table reader is told."""
+        (target, *ids), series, types = (
+            self.settings.roles,
+            self.settings.series,
+            self.types(layout),
+        )
+        required = ids if storing else [series] if series else []
         return Expected(
             types,
             frozenset(required),
             keep=tuple(name for name in required if name not in types),
-            positional=tuple(
-                dict.fromkeys([*settings.roles[1:], *sent, *self.inputs, settings.target])
-            ),
-            read_as=read_as,
+            positional=(*ids, *(name for name in types if name not in (target, *ids)), target),
+            read_as=layout.read_as,
             reads_others=self.is_open or not layout.time_type,
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from voisin.compiled.online_state import STREAM
-from voisin.reading import ReadAs, frames
+from voisin.reading import frames
 from voisin.reading.cells import level_text
 from voisin.streams.answer import StreamAnswer
 from voisin.streams.dictionary import Dictionary
@@ -33,9 +33,8 @@ def time_of(layout: Layout, since: Time | None) -> float:
     """A time that a user wrote, as the rows have it."""
     if since is None or layout.time_type is None:
         return -END
-    read_as = ReadAs(format="arrow", date_order=layout.date_order)
     try:
-        column = pl.Series(frames.as_type("since", [since], layout.time_type, read_as))
+        column = pl.Series(frames.as_type("since", [since], layout.time_type, layout.read_as))
         time = float(
             (column.cast(pl.Datetime("us")) if layout.has_dates else column).to_physical()[0]
         )

@@ -1,14 +1,14 @@
 """From the table of a request to checked rows, in order of series, time and key."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from voisin.data.identifiers import is_identifier
 from voisin.reading import ColumnType, ReadAs, column_type, frames
+from voisin.reading.cells import level_text
 from voisin.reading.frames import Frame
 from voisin.reading.names import match_names
 from voisin.streams.dictionary import Dictionary, Source
@@ -33,6 +33,13 @@ _DTYPES: dict[ColumnType, pl.DataType] = {
     "datetime": pl.Datetime("us"),
     "vector": pl.List(pl.Float64),
 }
+
+
+class _Texts(NamedTuple):
+    levels: list[str]
+    """Sorted."""
+    codes: Ints
+    """Each row's level, or −1 for none."""
 
 
 @dataclass
@@ -68,8 +75,7 @@ class _Intake:
     def __init__(self, dictionary: Dictionary, layout: Layout, frame: Frame, storing: bool) -> None:
         self.dictionary, self.settings, self.layout = dictionary, dictionary.settings, layout
         self.frame, self.storing = frame, storing
-        self.expected = dictionary.expected(layout, storing)
-        self.given = match_names([*self.expected.types, self.settings.time], frame)
+        self.given = match_names([*dictionary.types(layout), self.settings.time], frame)
         lengths = {len(frame[name]) if hasattr(frame[name], "__len__") else -1 for name in frame}
         if len(lengths) != 1 or min(lengths) < 1:
             raise Refusal("The table needs at least one row, and columns of one length.")
@@ -79,40 +85,54 @@ class _Intake:
         dictionary, settings = self.dictionary, self.settings
         times, shown = self._times()
         found, ignored = self._others()
-        shown["found"] = found
+        shown |= {"found": found} if found else {}
         if read_as and (read_as.date_order or read_as.decimal):
             shown |= {"date_order": read_as.date_order, "decimal": read_as.decimal}
-        layout = self.layout.joined(Layout(**shown))
+        layout = self.layout.joined(Layout(**shown)) if shown else self.layout
         dictionary.check_size(layout)
         # The order of the members decides the last digits, so it must not be that of their arrival.
         members = tuple(sorted(dictionary.names(layout)))
         need("sent", 32 * self.n_rows * (len(members) + 6) * dictionary.target.width)
         truths, forecasts = self._truths(), self._forecasts(members, dictionary.sources(layout))
-        series = self._texts(settings.series, is_needed=True)
-        keys = self._texts(settings.key, is_needed=self.storing)
+        series, keys = self._texts(settings.series, True), self._texts(settings.key, self.storing)
         cells = self._cells(keys)
-        truths[np.isinf(times) | (keys is not None and keys.is_null().to_numpy())] = np.nan
-        is_model = np.array([name in dictionary.models for name in members], bool)
-        sent = Sent(layout, {}, {}, ignored)
-        for name, numbers in self._in_order(series, times, keys):
-            own = forecasts[numbers]
-            is_present = is_model | ~np.isnan(own[:, :, 0]).all(axis=0)
+        truths[np.isinf(times) | (keys.codes < 0)] = np.nan
+        sent, in_order = (
+            Sent(layout, {}, {}, ignored),
+            self._in_order(series.codes, times, keys.codes),
+        )
+        for name, numbers in zip(series.levels, in_order, strict=True):
+            own_members, own = self._present(members, forecasts[numbers])
+            own_cells = None if cells is None else cells[numbers]
             sent.numbers[name] = numbers
             sent.rows[name] = Rows.unanswered(
-                tuple(member for member, is_in in zip(members, is_present, strict=True) if is_in),
+                own_members,
                 times[numbers],
                 truths[numbers],
-                own if is_present.all() else np.ascontiguousarray(own[:, is_present]),
+                own,
                 settings.rule == "auto",
-                None if cells is None else cells[numbers],
+                own_cells,
             )
         return sent
+
+    def _present(
+        self, members: tuple[str, ...], forecasts: Floats
+    ) -> tuple[tuple[str, ...], Floats]:
+        """A series does not carry the columns that only other series have."""
+        is_absent = np.atleast_1d(np.isnan(forecasts[:, :, 0]).all(axis=0)).tolist()
+        if not any(is_absent):
+            return members, forecasts
+        kept = [
+            j
+            for j, name in enumerate(members)
+            if name in self.dictionary.models or not is_absent[j]
+        ]
+        return tuple(members[j] for j in kept), np.ascontiguousarray(forecasts[:, kept])
 
     def _column(self, name: str, type: ColumnType) -> list[Any] | pl.Series | None:
         if name not in self.given:
             return None
-        assert self.expected.read_as
-        return frames.as_type(name, self.frame[self.given[name]], type, self.expected.read_as)
+        return frames.as_type(name, self.frame[self.given[name]], type, self.layout.read_as)
 
     def _series(self, name: str, type: ColumnType) -> pl.Series:
         values = self._column(name, type)
@@ -120,12 +140,15 @@ class _Intake:
             return pl.Series(name, dtype=_DTYPES[type]).extend_constant(None, self.n_rows)
         return pl.Series(name, values, strict=False).cast(_DTYPES[type])
 
-    def _numbers(self, name: str) -> Floats:
-        values = self._column(name, "number")
-        if values is None:
-            return np.full(self.n_rows, np.nan)
-        numbers = np.array(values.to_numpy() if isinstance(values, pl.Series) else values, float)
-        _refuse(name, numbers, np.abs(numbers) > LARGEST, f"a stream takes up to ±{LARGEST:g}")
+    def _numbers(self, *names: str) -> Floats:
+        """A row for each of these columns."""
+        numbers = np.empty((len(names), self.n_rows))
+        for j, name in enumerate(names):
+            values = self._column(name, "number")
+            numbers[j] = values.to_numpy() if isinstance(values, pl.Series) else values
+        if (is_wrong := np.abs(numbers) > LARGEST).any():
+            j = int(is_wrong.any(axis=1).argmax())
+            _refuse(names[j], numbers[j], is_wrong[j], f"a stream takes up to ±{LARGEST:g}")
         return numbers
 
     def _require(self, name: str) -> None:
@@ -137,34 +160,38 @@ class _Intake:
     def _times(self) -> tuple[Floats, dict[str, Any]]:
         """Dates count in microseconds. The second result holds fields of `Layout`."""
         name, shown = self.settings.time, dict[str, Any]()
-        if self.storing:
-            self._require(name)
+        if name not in self.given and not self.storing:
+            return np.full(self.n_rows, np.inf), shown
+        self._require(name)
         type: ColumnType | None = self.layout.time_type
-        if type is None and name in self.given:
+        if type is None:
             typed = frames.TypedFrame({name: self.frame[self.given[name]]})
             type = column_type(typed[name]) if typed[name].count() else None
             if type not in (None, "number", "datetime"):
                 row = int(typed[name].is_not_null().arg_max() or 0)
                 raise CellError(name, row, typed[name][row], "a time is a date or a number")
             shown = {"time_type": type, "date_order": typed.read_as(name).date_order}
-        if type == "datetime" and name in self.given:
+        if type == "datetime":
             times = self._series(name, type).to_physical().to_numpy().astype(float)
         else:
-            times = self._numbers(name)
+            [times] = self._numbers(name)
             _refuse(
                 name, times, np.abs(times) >= LATEST, "a time is a date, or a number below 9e15"
             )
         is_unknown = np.isnan(times)
         _refuse(name, times, is_unknown & self.storing, "an observation needs its time")
         unit = MICROSECONDS_A_DAY if type == "datetime" else 1
-        shown["has_fractions"] = bool((times[~is_unknown] % unit).any())
+        if self.storing and (times % unit).any():
+            shown["has_fractions"] = True
         return np.where(is_unknown, np.inf, times + 0.0), shown
 
     def _others(self) -> tuple[list[str], list[str]]:
         """Of the columns that are not known, the new members, and the rest."""
         found, ignored, known = [], [], set(self.given.values())
+        if len(known) == len(self.frame) or not self.dictionary.is_open:
+            return [], []
         typed, taken = frames.TypedFrame(self.frame), self.dictionary.names(self.layout)
-        for name in (name for name in typed if name not in known and self.dictionary.is_open):
+        for name in (name for name in typed if name not in known):
             column = typed[name]
             if column_type(column) == "number" and not (is_identifier(column) or name in taken):
                 found += [name] if column.count() else []
@@ -176,7 +203,7 @@ class _Intake:
     def _truths(self) -> Floats:
         name, target = self.settings.target, self.dictionary.target
         if not target.classes:
-            truths = self._numbers(name)
+            [truths] = self._numbers(name)
             if self.settings.loss == "percentage":
                 rule = 'a percentage of 0 has no meaning, so use the loss "absolute"'
                 _refuse(name, truths, np.abs(truths) < SMALLEST, rule)
@@ -193,18 +220,20 @@ class _Intake:
 
     def _forecasts(self, members: tuple[str, ...], sources: dict[str, Source]) -> Floats:
         width = self.dictionary.target.width
+        if not self.dictionary.target.classes:
+            # A model has no column, and so starts as NaN.
+            columns = (sources[name].columns[0] if name in sources else "" for name in members)
+            return np.ascontiguousarray(self._numbers(*columns).T)[:, :, None]
         forecasts = np.full((self.n_rows, len(members), width), np.nan)
         for j, source in enumerate(map(sources.get, members)):
-            if source and source.classes:
+            if source:
                 forecasts[:, j] = self._probabilities(source, width)
-            elif source:
-                forecasts[:, j, 0] = self._numbers(source.columns[0])
         return forecasts
 
     def _probabilities(self, source: Source, width: int) -> Floats:
         values = np.zeros((self.n_rows, width))
         for name, position in zip(source.columns, source.classes, strict=True):
-            values[:, position] = column = self._numbers(name)
+            values[:, position] = column = self._numbers(name)[0]
             _refuse(name, column, (column < 0) | (column > 1), "a probability lies within [0, 1]")
         if len(source.columns) == 1 and width == 2:
             values[:, 1 - position] = 1 - column
@@ -214,45 +243,43 @@ class _Intake:
         _refuse(name, column, is_wrong, "the class_columns come together, and add up to 1")
         return values / totals[:, None]
 
-    def _texts(self, name: str | None, is_needed: bool) -> pl.Series | None:
+    def _texts(self, name: str | None, is_needed: bool) -> _Texts:
         if name is None:
-            return None
+            return _Texts([""], np.zeros(self.n_rows, np.int64))
         if is_needed:
             self._require(name)
-        texts = self._series(name, "category").str.normalize("NFC")
-        lengths = texts.str.len_chars()
-        is_wrong = (
-            (lengths == 0) | (lengths > LONGEST_TEXT) | texts.str.contains("\0", literal=True)
+        column = self._column(name, "category")
+        values = (
+            column.to_list() if isinstance(column, pl.Series) else column or [None] * self.n_rows
         )
-        rule = f"it takes text of 1 to {LONGEST_TEXT} characters, or a number"
-        _refuse(name, texts, is_wrong.fill_null(is_needed).to_numpy(), rule)
-        return texts
+        texts = {value: level_text(value) for value in dict.fromkeys(values)}
+        for value, text in texts.items():
+            if is_needed if text is None else len(text) > LONGEST_TEXT or "\0" in text:
+                rule = f"it takes text of 1 to {LONGEST_TEXT} characters, or a number"
+                raise CellError(name, values.index(value), value, rule)
+        levels = sorted(set(filter(None, texts.values())))
+        places = dict(zip([None, *levels], range(-1, len(levels)), strict=True))
+        codes = {value: places[text] for value, text in texts.items()}
+        return _Texts(levels, np.fromiter(map(codes.__getitem__, values), np.int64, self.n_rows))
 
-    def _cells(self, keys: pl.Series | None) -> pl.DataFrame | None:
+    def _cells(self, keys: _Texts) -> pl.DataFrame | None:
         inputs = self.dictionary.inputs.items()
         cells = {input_name(name): self._series(name, type) for name, type in inputs}
-        cells |= {} if keys is None else {KEY: keys}
+        if self.settings.key:
+            cells[KEY] = pl.Series([*keys.levels, None], dtype=pl.String)[keys.codes]
         return pl.DataFrame(cells) if cells else None
 
-    def _in_order(
-        self, series: pl.Series | None, times: Floats, keys: pl.Series | None
-    ) -> Iterator[tuple[str, Ints]]:
-        """Each series, with the numbers of its rows by time and key."""
+    def _in_order(self, series: Ints, times: Floats, keys: Ints) -> list[Ints]:
+        """For each series, the numbers of its rows by time and key."""
+        order = np.lexsort((keys, times, series))
         if self.n_rows == 1:
-            yield "" if series is None else series[0], np.zeros(1, np.int64)
-            return
-        codes, ranks = (
-            np.zeros(self.n_rows) if texts is None else texts.rank("dense").to_numpy()
-            for texts in (series, keys)
-        )
-        order = np.lexsort((ranks, times, codes))
-        codes, times, ranks = codes[order], times[order], ranks[order]
-        continues = codes[1:] == codes[:-1]
-        repeats = continues & (times[1:] == times[:-1]) & (ranks[1:] == ranks[:-1])
-        if len(at := np.flatnonzero(repeats & np.isfinite(times[1:]))):
+            return [order]
+        series, times, keys = series[order], times[order], keys[order]
+        continues = series[1:] == series[:-1]
+        repeats = continues & (times[1:] == times[:-1]) & (keys[1:] == keys[:-1])
+        if len(at := np.flatnonzero(repeats & np.isfinite(times[1:]) & (keys[1:] >= 0))):
             raise self._repeated(*order[at[0] : at[0] + 2])
-        for numbers in np.split(order, np.flatnonzero(~continues) + 1):
-            yield "" if series is None else series[int(numbers[0])], numbers
+        return np.split(order, np.flatnonzero(~continues) + 1)
 
     def _repeated(self, first: int, second: int) -> Refusal:
         settings = self.settings
@@ -263,8 +290,7 @@ class _Intake:
         )
 
 
-def _refuse(name: str, values: Floats | pl.Series, is_wrong: Bools, rule: str) -> None:
+def _refuse(name: str, values: Floats, is_wrong: Bools, rule: str) -> None:
     if is_wrong.any():
         row = int(is_wrong.argmax())
-        value = values[row]
-        raise CellError(name, row, value.item() if isinstance(value, np.generic) else value, rule)
+        raise CellError(name, row, float(values[row]), rule)

@@ -39,9 +39,10 @@ class Replay:
     def answer(self) -> None:
         """Answer the rows sent."""
         rows = self.rows[: self.places[-1] + 1] if len(self.rows) > len(self.places) else self.rows
-        if self._is_changed.any():
-            for _ in self._play(rows, self._cuts(rows, 0)):
-                pass
+        unanswered = self._first_changed
+        for start, stop in pairwise(self._cuts(rows, 0)) if self._is_changed.any() else ():
+            checkpoint()
+            unanswered = play(self._rule, self._learned.state, rows.steps, start, stop, unanswered)
 
     def store(self) -> Change | None:
         """Answer the rows sent and all later ones. Gives nothing if no row told anything new."""

@@ -1,5 +1,6 @@
 """What defines a stream, and what its rows have since shown of their columns."""
 
+from functools import cached_property
 from statistics import NormalDist
 from typing import Annotated, Literal, Self
 
@@ -8,7 +9,7 @@ from pydantic import Field, model_validator
 from voisin.aggregation.members.given import ColumnMember, Columns
 from voisin.aggregation.members.stored import StoredModel
 from voisin.compiled import online_state
-from voisin.reading.options import DateOrder, DecimalMark
+from voisin.reading.options import DateOrder, DecimalMark, ReadAs
 from voisin.support.errors import Refusal, quote_all
 from voisin.support.settings import Label, NotBoolean, Result, Settings
 
@@ -107,6 +108,10 @@ class Layout(Result):
     @property
     def has_dates(self) -> bool:
         return self.time_type == "datetime"
+
+    @cached_property
+    def read_as(self) -> ReadAs:
+        return ReadAs(format="arrow", date_order=self.date_order, decimal=self.decimal)
 
     def joined(self, later: "Layout") -> "Layout":
         if self.time_type and later.time_type and self.time_type != later.time_type:

@@ -7,6 +7,7 @@ import polars as pl
 
 from voisin.data.target import Target
 from voisin.estimators.base import Estimator
+from voisin.estimators.onnx import answerable
 from voisin.fitting.answer import Question
 from voisin.streams.answer import StreamWarning
 from voisin.streams.dictionary import Dictionary
@@ -53,10 +54,11 @@ def add_forecasts(
 def _with_inputs(
     dictionary: Dictionary, estimator: Estimator, inputs: dict[str, pl.Series]
 ) -> Ints:
-    """A model sleeps in a row that has none of its inputs, but for those that every row has."""
+    """A model sleeps in a row that lacks an input it cannot do without, or has only the ids."""
     names = [column.name for column in estimator.description_.inputs]
     telling = [name for name in names if name not in dictionary.settings.roles] or names
-    return np.flatnonzero(np.any([inputs[name].is_not_null().to_numpy() for name in telling], 0))
+    is_told = np.any([inputs[name].is_not_null().to_numpy() for name in telling], axis=0)
+    return np.flatnonzero(is_told & answerable(estimator, inputs))
 
 
 class _Member:

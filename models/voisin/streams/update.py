@@ -17,6 +17,7 @@ from voisin.support.threads import each
 
 # Stored bytes are unpacked, joined, merged and packed again.
 _COPIES = 5
+_FEW_ROWS = 16
 
 
 class Outcome(NamedTuple):
@@ -29,26 +30,30 @@ class Update:
         self._dictionary, self._sent, self._storing = dictionary, sent, storing
         has_classes = bool(dictionary.target.classes)
         self._rule = dictionary.settings.compiled(has_classes, sent.layout.has_dates)
-        self._heads: dict[str, Head] = {}
+        self.heads: dict[str, Head] = {}
         self._blocks: dict[str, list[Block]] = {}
 
     def fetch(self, shelf: Shelf) -> None:
         """Read the part of the stream that these rows bear on."""
-        self._heads = shelf.heads(self._sent.rows.keys())
-        firsts = {name: float(self._sent.rows[name].steps.times[0]) for name in self._heads}
-        since = {
+        if since := self.start_from(shelf.heads(self._sent.rows.keys())):
+            self._blocks = shelf.blocks(since)
+
+    def start_from(self, heads: dict[str, Head]) -> dict[str, float]:
+        """Take the heads of the series, and say from when on their blocks are needed, if at all."""
+        self.heads, self._blocks = heads, {}
+        firsts = {name: float(self._sent.rows[name].steps.times[0]) for name in heads}
+        return {
             name: time - self._rule.delay
             for name, time in firsts.items()
-            if self._storing or time < self._heads[name].free_from
+            if self._storing or time < heads[name].free_from
         }
-        self._blocks = shelf.blocks(since) if since else {}
 
     def run(self, discreet: bool = False) -> Outcome:
         dictionary, sent = self._dictionary, self._sent
-        if len(sent) > 1 or self._blocks:
+        if len(sent) > _FEW_ROWS or self._blocks:
             need("replay", self._n_bytes())
         replays = [
-            Replay(self._rule, self._heads.get(name), self._blocks.get(name, []), rows)
+            Replay(self._rule, self.heads.get(name), self._blocks.get(name, []), rows)
             for name, rows in sent.rows.items()
         ]
         numbers = np.concatenate([*sent.numbers.values()])

@@ -7,24 +7,18 @@ from fastapi import APIRouter, Body, Path, Query, Request, Response
 from fastapi.openapi.models import Example
 from fastapi.responses import HTMLResponse
 
-from voisin.reading import TypedTable, read_body
-from voisin.streams.intake import take_in
-from voisin_service.errors import Forbidden
-from voisin_service.operations import observations, stream_history, streams
-from voisin_service.operations.predictions import stored_rows
-from voisin_service.operations.reading_room import need_room_to_read
+from voisin_service.operations import stream_history, streams
 from voisin_service.operations.streams import OpenStream
-from voisin_service.routes.access import is_admin
 from voisin_service.routes.answers import page_answer
-from voisin_service.routes.bodies import JsonRoute, table_bytes, with_charset
+from voisin_service.routes.bodies import JsonRoute
 from voisin_service.routes.formats import MEDIA_TYPES, TABLE_ANSWERS, table_format
 from voisin_service.routes.openapi import LOCATION, table_body
 from voisin_service.routes.parameters import IdempotencyKey, StoreDep, service_of
 from voisin_service.routes.pieces import download
 from voisin_service.routes.problems import problems
 from voisin_service.routes.reports import POLICY
-from voisin_service.routes.stream_answers import check_answerable, respond
-from voisin_service.routes.work import allowance_of, supervised
+from voisin_service.routes.stream_rows import answer_rows
+from voisin_service.routes.work import supervised
 from voisin_service.schemas.pages import Page, PageQuery
 from voisin_service.schemas.streams import (
     HistoryPage,
@@ -93,7 +87,7 @@ async def observe(
     wins, and a null never overwrites, so a request is safe to repeat. Each row is answered without
     its own target or any later one, so a whole history is a backtest. A bad row stores nothing.
     """
-    return await _answer(request, name, query, storing=True)
+    return await answer_rows(request, name, query, storing=True)
 
 
 @any_role_router.post(
@@ -109,7 +103,7 @@ async def predict_by_stream(
 
     Rows with no time get the newest weights.
     """
-    return await _answer(request, name, query, storing=False)
+    return await answer_rows(request, name, query, storing=False)
 
 
 @_other_router.get("/{name}", responses=problems(404, 413))
@@ -168,35 +162,7 @@ def delete_stream(name: StreamName, store: StoreDep) -> None:
 
 
 def _open(request: Request, name: str) -> OpenStream:
-    service = service_of(request)
-    return streams.open_stream(service.store, service.catalog, name)
-
-
-async def _answer(request: Request, name: str, query: RowsQuery, storing: bool) -> Response:
-    service, wanted, data = service_of(request), table_format(request), await table_bytes(request)
-
-    def work() -> Response:
-        stream = _open(request, name)
-        expected = observations.expected_rows(stream, storing, query.keep)
-        need_room_to_read(data)
-        source = read_body(data, with_charset(request, query), expected)
-        if isinstance(source, TypedTable):
-            rows, read_as = source.frame, source.read_as
-        elif is_admin(request):
-            rows, read_as = stored_rows(service.store, source, expected), None
-        else:
-            raise Forbidden("A predict key may only predict on rows that it sends.")
-        allowance_of(request.scope).keep_only(len(data) + int(rows.estimated_size()))
-        kept, limit = [rows[column] for column in query.keep], service.settings.max_answer_size
-        check_answerable(stream, rows.height, kept, wanted is not None, limit)
-        sent = take_in(stream.dictionary, stream.layout, rows, storing, read_as)
-        if storing:
-            answer = observations.observe(service.store, stream, sent)
-        else:
-            answer = observations.predict(service.store, stream, sent, not is_admin(request))
-        return respond(stream, answer, kept, wanted)
-
-    return await supervised(request, work, takes_turns=True)
+    return service_of(request).streams.get(name)
 
 
 router = APIRouter()
