@@ -14,13 +14,16 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import polars as pl
 import psutil
 
+import voisin
+from service import streaming
 from service.harness import Server, has_ended, random_table, until
 
 METHOD = {"kind": "knn", "scaling": "standard"}
 QUERY = {"x0": [0.0, 1.0], "x1": [0.5, -2.0]}
-MOST_STEPS = 200
+MOST_STEPS = 2000
 
 
 class Ledger:
@@ -35,6 +38,8 @@ class Ledger:
         )
         self.datasets, self.models, self.batches = [], [], []
         self.job_ended = threading.Event()
+        streaming.create(api, "sales", series="s", delay=1)
+        self.observations = []
 
     def upload(self, api):
         self.datasets.append(api.upload(self.table))
@@ -52,7 +57,30 @@ class Ledger:
         api.batch(self.batches[-1], wait=120)
         self.job_ended.set()
 
+    def observe(self, api):
+        """Rows of three series, whose truths come with the next request's forecasts.
+
+        A request that a kill cut short is never sent again: it must be there whole, or not at all.
+        """
+        number = len(self.observations)
+        both = streaming.sales(60, seed=number).with_columns(pl.col("t") + 10 * number)
+        rows = pl.concat([both[:30].select("t", "s", "y"), both[30:].drop("y")], how="diagonal")
+        self.observations.append((rows, False))
+        streaming.observe(api, "sales", rows)
+        self.observations[number] = rows, True
+
+    def stream_faults(self, api):
+        found = streaming.history(api, "sales")
+        begun = set(found.drop_nulls("forecast_a")["time"])
+        alone = voisin.Stream(target="y", time="t", series="s", delay=1)
+        for rows, is_acknowledged in self.observations:
+            if is_acknowledged or rows["t"][-1] in begun:
+                alone.observe(rows)
+        if not found.equals(alone.history()):
+            yield "The stream is not that of the requests that it took"
+
     def faults(self, api):
+        yield from self.stream_faults(api)
         rows, predictions = api.frame(self.source), api.predict(self.model, QUERY)["predictions"]
         for dataset in self.datasets:
             if not api.frame(dataset).equals(rows):
@@ -77,8 +105,8 @@ def keep_asking(step, api):
 
 def kill_once(server, ledger, moments):
     ledger.job_ended.clear()
-    with ThreadPoolExecutor(3) as pool:
-        steps = (ledger.upload, ledger.fit, ledger.batch)
+    with ThreadPoolExecutor(4) as pool:
+        steps = (ledger.upload, ledger.fit, ledger.batch, ledger.observe)
         clients = [pool.submit(keep_asking, step, server.api) for step in steps]
         # Workers take seconds to start, and most kills should land in the middle of their work.
         if moments.random() < 0.8:
@@ -120,7 +148,9 @@ def main():
         n_spare = count_spare_files(server)
     print(
         f"{options.kills} kills. Acknowledged: {len(ledger.datasets)} datasets, "
-        f"{len(ledger.models)} fits, {len(ledger.batches)} batches. Jobs run again: {n_again}. "
+        f"{len(ledger.models)} fits, {len(ledger.batches)} batches, "
+        f"{sum(is_taken for _, is_taken in ledger.observations)} requests to a stream. "
+        f"Jobs run again: {n_again}. "
         f"Lost or different: {len(faults)}. Spare files: {n_spare}.",
         *faults,
         sep="\n",

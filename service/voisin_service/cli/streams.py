@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from voisin_service.cli.connection import AsJson, File, Read, Url, connected, read_options, table_of
-from voisin_service.cli.output import fail, print_json, print_table
+from voisin_service.cli.output import fail, print_answer, print_json, print_table
+from voisin_service.cli.use import Keep
 from voisin_service.figures import counted, number, percent, printable
 
 app = typer.Typer(
@@ -18,9 +19,6 @@ app = typer.Typer(
 Name = Annotated[str, typer.Argument(help="The stream's name.")]
 Series = Annotated[str | None, typer.Option(help="One series. By default, all of them.")]
 Since = Annotated[str | None, typer.Option(help="Only the rows of this time or later.")]
-Keep = Annotated[
-    list[str] | None, typer.Option(metavar="A,B", help="Columns to copy into the answer.")
-]
 _RIVALS = {
     "stream": "The stream",
     "mean_of_members": "Mean of the members",
@@ -131,7 +129,7 @@ def summary(
     scored = f", {live['n']:,} scored" if live else ", none scored yet"
     covered = f"; coverage {percent(live['coverage'])}" if live and live["coverage"] else ""
     typer.echo(printable(f"{name}: {counted(stream['n_rows'], 'row')}{scored}{covered}"))
-    print_table([*_summary_rows(stream)])
+    print_table(_summary_rows(stream))
 
 
 def _summary_rows(stream: Mapping[str, Any]) -> Iterator[list[str]]:
@@ -176,12 +174,10 @@ def list_streams(url: Url = None, as_json: AsJson = False) -> None:
     """List the streams, the newest first."""
     with connected(url) as client:
         found = list(client.streams)
-    if as_json:
-        return print_json(found)
     rows = (
         [s["name"], s["target"], s["rule"], str(s["n_series"]), str(s["n_rows"])] for s in found
     )
-    print_table([["NAME", "TARGET", "RULE", "SERIES", "ROWS"], *rows])
+    print_answer(found, as_json, [["NAME", "TARGET", "RULE", "SERIES", "ROWS"], *rows])
 
 
 @app.command()

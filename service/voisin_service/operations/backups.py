@@ -1,7 +1,10 @@
 """Copying a whole service from one store to another, which is both backup and restore."""
 
+import pickle
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
@@ -13,10 +16,11 @@ from voisin_service.storage import DATABASE_FILE, Store
 from voisin_service.storage.files import sync
 from voisin_service.storage.migrations import migrate
 from voisin_service.storage.pairing import pair
-from voisin_service.storage.records import IdentityRecord, Json, Record, new_id
+from voisin_service.storage.records import IdentityRecord, Record, new_id
 
 # Each store keeps its own identity, so that a copy can never sweep the original's files.
 TABLES = [t for t in Record.metadata.sorted_tables if t is not IdentityRecord.__table__]
+_ROWS_AT_ONCE = 100
 
 
 def back_up(store: Store, folder: Path) -> list[str]:
@@ -49,24 +53,32 @@ def _copy_store(source: Store, target: Store) -> list[str]:
     pair(target)
     copied: set[str] = set()
     lost: set[str] = set()
-    while True:
-        rows, files = _snapshot(source)
-        # A file that is gone while a later snapshot still names it was lost, and not deleted.
-        missing = {key for key in files - copied if not _copy_file(source, target, key)}
-        copied |= files - missing
-        if missing <= lost:
-            break
-        lost |= missing
-    _insert(target, rows)
+    # The records hold the streams' rows, which may be far more than memory does.
+    with TemporaryFile() as rows:
+        while True:
+            files = _snapshot(source, rows)
+            # A file that is gone while a later snapshot still names it was lost, and not deleted.
+            missing = {key for key in files - copied if not _copy_file(source, target, key)}
+            copied |= files - missing
+            if missing <= lost:
+                break
+            lost |= missing
+        _insert(target, rows)
     for key in copied - files:
         target.files.delete(key)
     return sorted(missing)
 
 
-def _snapshot(source: Store) -> tuple[list[list[Json]], set[str]]:
+def _snapshot(source: Store, rows: IO[bytes]) -> set[str]:
+    """Write all the records to `rows`, in batches that end with None. Return the files they name."""
+    rows.seek(0)
     with source.database.reading() as session:
-        rows = [list(map(dict, session.execute(select(table)).mappings())) for table in TABLES]
-        return rows, named_files(session)
+        for place, table in enumerate(TABLES):
+            found = session.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
+            for batch in found.mappings().partitions():
+                pickle.dump((place, list(map(dict, batch))), rows)
+        pickle.dump(None, rows)
+        return named_files(session)
 
 
 def _copy_file(source: Store, target: Store, key: str) -> bool:
@@ -77,12 +89,12 @@ def _copy_file(source: Store, target: Store, key: str) -> bool:
     return True
 
 
-def _insert(target: Store, rows: list[list[Json]]) -> None:
+def _insert(target: Store, rows: IO[bytes]) -> None:
+    rows.seek(0)
     with target.database.writing() as session:
         _check_empty(session)
-        for table, values in zip(TABLES, rows, strict=True):
-            if values:
-                session.execute(insert(table), values)
+        for place, values in iter(lambda: pickle.load(rows), None):
+            session.execute(insert(TABLES[place]), values)
     jobs.expire_leases(target)
 
 
