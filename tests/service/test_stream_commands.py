@@ -15,7 +15,9 @@ def test_the_forecasts_page_runs_as_written(run_page):
     printed, page = run_page("docs/forecasts.md"), (ROOT / "docs" / "forecasts.md").read_text()
     assert re.findall(r"```text\n(.*?)```", page, re.DOTALL)[0] in printed
     january, february, alone = printed.splitlines()[-3:]
-    made, lower, upper = (json.loads(january)[name][0] for name in ("predictions", "lower", "upper"))
+    made, lower, upper = (
+        json.loads(january)[name][0] for name in ("predictions", "lower", "upper")
+    )
     assert f"It answers {made:.1f}, between {lower:.0f} and {upper:.0f}." in page
     assert 391 < float(february.split()[0]) < 448
     assert f" {float(alone.split()[0]):.4g}\n" in page

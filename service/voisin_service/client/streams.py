@@ -67,7 +67,9 @@ class Streams:
         return self._connection.send_table(_path(name, "observations"), table, options).json()
 
     def observe_csv(self, name: str, table: TableLike, /, **options: Any) -> bytes:
-        return self._connection.send_table(_path(name, "observations"), table, options, _CSV).content
+        return self._connection.send_table(
+            _path(name, "observations"), table, options, _CSV
+        ).content
 
     def predict(self, name: str, table: TableLike, /, **options: Any) -> StreamPrediction:
         """The same answer, and nothing is stored. Rows with no time get the newest weights."""

@@ -70,7 +70,7 @@ def _copy_store(source: Store, target: Store) -> list[str]:
 
 
 def _snapshot(source: Store, rows: IO[bytes]) -> set[str]:
-    """Write all the records to `rows`, in batches that end with None. Return the files they name."""
+    """Write all the records to `rows`, in batches and then None. Return the files they name."""
     rows.seek(0)
     with source.database.reading() as session:
         for place, table in enumerate(TABLES):
