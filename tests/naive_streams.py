@@ -138,17 +138,17 @@ def interval(past, made, coverage):
         values = (step.truths * step.made if has_classes else step.truths).sum(axis=1)
         lower, upper = step.bounds.T
         surplus = ((((values < lower) | (values > upper)) - allowed) * (lower < upper)).mean()
-        gain = max(0.12 * 60 / max(n, 60), 0.036) * min(len(values) ** 0.5, 3) / step.lead**0.5
+        gain = max(0.15 * 30 / max(n, 30), 0.036) * min(len(values) ** 0.5, 3) / step.lead**0.5
         floor = np.log(2 * allowed) / 2 if has_classes else -4
         log_factor = np.clip(log_factor + gain * surplus / (allowed * coverage) ** 0.5, floor, 4)
-        most = 30 * max(running_mean(errors, 0.03), last) or np.inf
+        most = 30 * max(running_mean(errors, 0.01), last) or np.inf
         last = abs(step.truths - step.made)[:, 0].mean()
         errors.append(min(last, most))
     if has_classes:
         return (log_factor < 4) * min(allowed / np.exp(2 * log_factor), made.max()), 1
     if not past:
         return np.nan, np.nan
-    radius = running_mean(errors, 0.25) ** 0.7 * running_mean(errors, 0.03) ** 0.3
+    radius = running_mean(errors, 0.25) ** 0.7 * running_mean(errors, 0.01) ** 0.3
     radius *= NormalDist().inv_cdf(1 - allowed / 2) * (np.pi / 2) ** 0.5
     radius *= np.exp(log_factor) * (1 + 2 / len(past))
     is_positive = len(past) >= 20 and made[0] >= 0 and all((s.truths >= 0).all() for s in past)

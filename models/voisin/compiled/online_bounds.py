@@ -24,9 +24,9 @@ from voisin.compiled.online_state import (
 )
 from voisin.support.arrays import Floats
 
-RECENT_RATE, USUAL_RATE, USUAL_SHARE = 0.25, 0.03, 0.3
+RECENT_RATE, USUAL_RATE, USUAL_SHARE = 0.25, 0.01, 0.3
 # A short series cannot afford many misses, so the first steps move the factor most.
-FIRST_GAIN, LAST_GAIN, FIRST_STEPS = 0.12, 0.036, 60
+FIRST_GAIN, LAST_GAIN, FIRST_STEPS = 0.15, 0.036, 30
 MOST_WIDENING = 4.0
 # A lone error counts as at most this many usual ones, so that a typing slip is soon forgotten.
 MOST_ERRORS = 30.0

@@ -47,7 +47,9 @@ def plots(
 ) -> dict[str, Markup]:
     spans = _Spans(scored, stream.time)
     weights = spans.sums(scored.steps.weights) / spans.counts[:, None]
-    named = np.argsort(-weights.sum(axis=0) - weights[-1], kind="stable")[: len(COLORS)].tolist()
+    # The best member is always named, and then the heaviest.
+    ranks = scored.member_losses.mean(axis=1).argsort().argsort()
+    named = np.lexsort((-weights.sum(axis=0), ranks > 0))[: len(COLORS)].tolist()
     own = np.where(scored.is_awake.T, scored.member_losses, np.nan)
     members = [shown(spans.running(losses)) for losses in own]
     ours, mean = (shown(spans.running(scored.losses(v))) for v in (scored.made, scored.mean))
@@ -93,7 +95,7 @@ def _running_loss(
     titles = ["The stream"]
     if len(names) > 1:
         lines += axes.plot(spans.places, mean, "--", color=GREY, linewidth=1.8, zorder=3)
-        titles += ["Their mean", *(names[j] for j in named)]
+        titles += ["Mean of the members", *(names[j] for j in named)]
         for j, color in zip(named, COLORS, strict=False):
             lines += axes.plot(spans.places, members[j], color=color, linewidth=1.1)
     # The first means are wild, and a poor member would flatten all the others.
