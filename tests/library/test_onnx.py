@@ -149,6 +149,17 @@ def test_a_member_takes_true_and_false_as_numbers():
     assert blend.predict({"x": [True, False]}).tolist() == [1, 0]
 
 
+def test_in_a_stream_it_sleeps_until_it_has_the_inputs_that_it_needs():
+    rows, model = TABLE[:30].assign(t=range(30)), imported("pipeline", "body_mass_g")
+    members = [{"kind": "model", "model": model}]
+    stream = voisin.Stream(target="body_mass_g", time="t", dictionary=members)
+    assert np.isnan(stream.observe(rows.drop(columns=["year", "sex"])).predictions).all()
+    assert np.isnan(
+        stream.predict(rows.drop(columns=NUMBERS[0]).assign(t=rows.t + 30)).predictions
+    ).all()
+    assert_allclose(stream.observe(rows[["t", "year", "sex"]]).predictions, model.predict(rows))
+
+
 def test_a_loop_of_a_known_length_runs():
     file = graph(loop("n"), weights=[constant("n", 3)])
     assert from_onnx(file, "y").predict({"x": [1.5]}).tolist() == [12]

@@ -97,14 +97,15 @@ class Graph(Predictor):
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
-        from voisin.onnx.proto import parse
+        from voisin.onnx.proto import parse, reading
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # chunks share our pool
         options.enable_cpu_mem_arena = False  # it would keep the largest request's memory
         options.log_severity_level = 4
         options.add_session_config_entry("session.load_model_format", "ONNX")
-        parse(data := self.file.tobytes())  # a Voisin file can hold any graph too
+        with reading():
+            parse(data := self.file.tobytes())  # a Voisin file can hold any graph too
         with _failure(lambda: "cannot be loaded"):
             return onnxruntime.InferenceSession(
                 data, options, ["CPUExecutionProvider"], enable_fallback=False
