@@ -1,9 +1,11 @@
 """Numbers and names as people read them, in the terminal and in the report."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
+RARE_SHARE = 0.25
 METHOD_SETTINGS = (
     *("n_neighbors", "kernel", "bandwidth", "degree", "ridge", "cells", "cell_width", "edges"),
     *("scaling", "on_empty", "solver", "n_draws"),
@@ -35,3 +37,21 @@ def chosen_settings(fitted: Mapping[str, Any]) -> dict[str, str]:
         for name in METHOD_SETTINGS
         if (value := fitted.get(name)) is not None
     }
+
+
+def _off_the_ends(share: float, n: int) -> float:
+    """With half a row more on each side, so that no error in 20 rows is not a certainty."""
+    return (share * n + 0.5) / (n + 1)
+
+
+def binomial_error(share: float, n: int) -> float:
+    share = _off_the_ends(share, n)
+    return math.sqrt(share * (1 - share) / n)
+
+
+def auc_error(auc: float, n_positive: int, n_negative: int) -> float:
+    """Hanley and McNeil's approximation."""
+    auc = _off_the_ends(auc, min(n_positive, n_negative))
+    among_positive, among_negative = auc / (2 - auc) - auc**2, 2 * auc**2 / (1 + auc) - auc**2
+    total = auc * (1 - auc) + (n_positive - 1) * among_positive + (n_negative - 1) * among_negative
+    return math.sqrt(total / (n_positive * n_negative))

@@ -1,15 +1,12 @@
 """A risk in a few words, each figure with its standard error."""
 
-import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from voisin_service.figures import counted, number, percent
+from voisin_service.figures import RARE_SHARE, auc_error, binomial_error, counted, number, percent
 
 if TYPE_CHECKING:
     from voisin_service.client import MeasuredRisk, Model, Risk, RiskReport
-
-RARE_SHARE = 0.25
 
 
 def positive_position(model: "Model", label: str | None = None) -> int | None:
@@ -33,7 +30,7 @@ def risk_lines(report: "RiskReport", positive: int | None) -> Iterator[tuple[str
         yield f"Later {later['column']}", score(later, positive)
     for label, other in [
         ("A constant", report["baseline"]),
-        ("Best member", report["best_member"]),
+        ("Picking one member", report["best_member"]),
         ("Members' mean", report["mean_of_members"]),
     ]:
         if other:
@@ -60,31 +57,13 @@ def figures(risk: "Risk", positive: int | None) -> list[str]:
         rmse, error = risk["squared"] ** 0.5, risk["squared_se"]
         spread = "" if error is None else f" ± {number(float(f'{error / (2 * rmse or 1):.2g}'))}"
         return [f"RMSE {number(rmse)}{spread}"]
-    errors = f"{percent(rate)} ± {percent(_binomial_error(rate, risk['n']))} errors"
+    errors = f"{percent(rate)} ± {percent(binomial_error(rate, risk['n']))} errors"
     auc, precision, counts = risk["auc"], risk["average_precision"], risk["confusion"]
     if auc is None or precision is None or counts is None or positive is None:
         return [errors]
     n_positive, n_negative = sum(counts[positive]), max(sum(counts[1 - positive]), 1)
     ranking = [
-        f"AUC {auc:.3f} ± {_auc_error(auc, n_positive, n_negative):.3f}",
-        f"average precision {precision:.3f} ± {_binomial_error(precision, n_positive):.3f}",
+        f"AUC {auc:.3f} ± {auc_error(auc, n_positive, n_negative):.3f}",
+        f"average precision {precision:.3f} ± {binomial_error(precision, n_positive):.3f}",
     ]
     return [*ranking, errors] if n_positive < RARE_SHARE * risk["n"] else [errors, ranking[0]]
-
-
-def _off_the_ends(share: float, n: int) -> float:
-    """With half a row more on each side, so that no error in 20 rows is not a certainty."""
-    return (share * n + 0.5) / (n + 1)
-
-
-def _binomial_error(share: float, n: int) -> float:
-    share = _off_the_ends(share, n)
-    return math.sqrt(share * (1 - share) / n)
-
-
-def _auc_error(auc: float, n_positive: int, n_negative: int) -> float:
-    """Hanley and McNeil's approximation."""
-    auc = _off_the_ends(auc, min(n_positive, n_negative))
-    among_positive, among_negative = auc / (2 - auc) - auc**2, 2 * auc**2 / (1 + auc) - auc**2
-    total = auc * (1 - auc) + (n_positive - 1) * among_positive + (n_negative - 1) * among_negative
-    return math.sqrt(total / (n_positive * n_negative))
