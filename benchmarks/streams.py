@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import psutil
-
 from benchmarks.timing import duration, memory, post, print_table, timed
+
 from service.harness import Server
 
 MEMBERS = [f"m{j}" for j in range(10)]

@@ -161,3 +161,15 @@ def test_a_vector_can_only_be_a_feature():
         voisin.plan(voisin.Recipe(target="v"), embeddings(20, 0))
     with pytest.raises(voisin.Refusal, match="holds vectors"):
         voisin.plan(voisin.Recipe(target="y", groups="v"), embeddings(20, 0))
+
+
+def test_a_season_that_filling_gaps_would_miss_is_forecast():
+    """The level wanders, so the days next to a gap say more of it than the season does."""
+    days, random = np.arange(1400), np.random.default_rng(0)
+    wander = np.convolve(random.normal(size=1419), np.ones(20) / 20, "valid")
+    y = 10 * np.sin(2 * np.pi * days / 365.25) + 4 * wander + random.normal(size=1400) / 10
+    rows = pl.DataFrame({"day": np.datetime64("2020-01-01") + days, "y": y})
+    past, future, method = rows.head(1250), rows.tail(150), {"kind": "kernel", "scaling": "learned"}
+    told, untold = (fit(past, method, **fields) for fields in ({"time": "day"}, {}))
+    assert r2(untold, future) > max(0.8, r2(told, future) - 0.05)
+    assert r2(untold, past) > 0.995

@@ -116,7 +116,11 @@ def builtin_dictionary(sample: Sample, features: Features) -> list[Member]:
 def _stopped_boosting(n_rows: int, width: int) -> StoppedBoosting:
     rounds = 1000 / max(1, width / 4) ** 0.5
     return StoppedBoosting(
-        max_iter=int(rounds), learning_rate=0.1, max_features=0.4, min_samples_leaf=10
+        max_iter=int(rounds),
+        learning_rate=0.07,
+        max_features=0.35,
+        min_samples_leaf=8,
+        l2_regularization=2.0,
     )
 
 

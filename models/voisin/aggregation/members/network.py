@@ -61,7 +61,7 @@ class Network(DesignLearner):
             return float(np.average((errors**2).sum(axis=1), weights=shares))
 
         watch = watched and partial(loss, waves.inputs(watched.matrix[:_WATCHED], np.float32))
-        check_every = int(np.clip(len(y) // _BATCH, 10, 200))
+        check_every = int(np.clip(len(y) // _BATCH, 25, 200))
         schedule = _SCHEDULE._replace(most_steps=self.n_steps, check_every=check_every)
         start = _first_layers([waves.width, *_UNITS, max(n_classes, 1)], random)
         start[0][len(waves.heights) :] = 0.0
