@@ -5,9 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from voisin import Description, Risk
-from voisin_service.figures import number, percent
-
-RARE_SHARE = 0.25
+from voisin_service.figures import RARE_SHARE, auc_error, binomial_error, number, percent
 
 
 class Figure(NamedTuple):
@@ -46,10 +44,6 @@ class Unit(NamedTuple):
         return figure(self.value(squared), self.error(squared, error))
 
 
-def share_error(share: float, n: int) -> float:
-    return math.sqrt(max(share * (1 - share), 0.0) / max(n, 1))
-
-
 class Measures:
     """The figures that suit one model, the most telling first."""
 
@@ -73,7 +67,7 @@ class Measures:
             mae = None if risk.mae is None else Figure(number(risk.mae))
             r2 = None if risk.r2 is None else Figure(number(round(risk.r2, 3) + 0.0))
             return {**squared, "MAE": mae, "R²": r2}
-        wrong = {"Wrong": figure(risk.zero_one, share_error(risk.zero_one, risk.n), percent)}
+        wrong = {"Wrong": figure(risk.zero_one, binomial_error(risk.zero_one, risk.n), percent)}
         if self.positive is None:
             return {**wrong, **squared}
         auc, precision = self._ranking(risk)
@@ -85,11 +79,8 @@ class Measures:
         return next((name, shown) for name, shown in self.of(risk).items() if shown)
 
     def auc_error(self, risk: Risk) -> float | None:
-        """By Hanley and McNeil's formula."""
-        if (counts := self._class_counts(risk)) is None or (auc := risk.auc) is None:
-            return None
-        spread = 1 + (counts[0] - 1) * (1 - auc) / (2 - auc) + (counts[1] - 1) * auc / (1 + auc)
-        return share_error(auc, counts[0] * counts[1]) * math.sqrt(spread)
+        counts = self._class_counts(risk)
+        return None if counts is None or risk.auc is None else auc_error(risk.auc, *counts)
 
     def _ranking(self, risk: Risk) -> tuple[Figure | None, Figure | None]:
         counts, precision = self._class_counts(risk), risk.average_precision
@@ -98,5 +89,5 @@ class Measures:
         three = "{:.3f}".format
         return (
             figure(risk.auc, self.auc_error(risk), three),
-            figure(precision, share_error(precision, counts[0]), three),
+            figure(precision, binomial_error(precision, counts[0]), three),
         )

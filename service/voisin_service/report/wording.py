@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from voisin import Estimator, Risk, RiskReport
-from voisin_service.figures import counted, percent
-from voisin_service.report.measures import Measures, share_error
+from voisin_service.figures import binomial_error, counted, percent
+from voisin_service.report.measures import Measures
 
 SURE = 2  # standard errors
 
@@ -114,7 +114,7 @@ def warnings(estimator: Estimator, risk: RiskReport, measures: Measures) -> Iter
 def _skill(model: Risk, constant: Risk, measures: Measures) -> str | None:
     if model.zero_one is None or constant.zero_one is None:
         return None
-    if constant.zero_one - model.zero_one > SURE * share_error(constant.zero_one, model.n):
+    if constant.zero_one - model.zero_one > SURE * binomial_error(constant.zero_one, model.n):
         return "chooses classes"
     error = measures.auc_error(model)
     return "ranks rows" if model.auc and error and model.auc - 0.5 > SURE * error else None
