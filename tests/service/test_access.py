@@ -10,7 +10,7 @@ import pytest
 
 from service.harness import LINE, Server, answer, bearer, refusal, until
 
-OPEN_TO_PREDICT_KEYS = {"predict", "get_model"}
+OPEN_TO_PREDICT_KEYS = {"predict", "predict_by_stream", "get_model"}
 
 
 def operations(api):
