@@ -227,6 +227,7 @@ GOOD = {"t": [5, 6, 7], "s": ["x", "x", "x"], "y": [1, 2, 3], "a": [1, 2, 3], "n
         ({"s": ["x", "x" * 201, "x"]}, "in row 1; it takes text"),
         ({"a": [1, "oops", 3]}, "'a'.*'oops'.*row 1"),
         ({"y": [1, 2, float("inf")]}, "'y'.*row 2"),
+        ({"a": [1, 10**400, 3]}, "'a'.*row 1"),
         ({"y": [1, 0, 3]}, "in row 1; a percentage of 0"),
         ({"a": [1, 2]}, "columns of one length"),
         ({f"m{j}": [1, 2, 3] for j in range(256)}, "up to 256 members"),
@@ -265,6 +266,15 @@ def test_dates_may_be_written_in_any_way_and_a_stream_pickled():
     assert stream.observe({"t": ["01/02/2024"], "a": [1], "b": [3]}).predictions[0] > 2
     assert stream.history(since="2024-01-14")["time"].to_list() == [date(2024, 2, 1)]
     assert stream.history(since=date(2024, 2, 1) + timedelta(1)).height == 0
+
+
+@pytest.mark.parametrize("positive", [1, True])
+def test_a_yes_or_no_target_may_be_written_either_way(positive):
+    members = [{"kind": "columns", "probability_of": positive}]
+    stream, _ = played({"t": [1, 2], "p": [0.9, 0.2], "y": [True, False]}, dictionary=members)
+    answer = stream.observe({"t": [3, 4], "p": [0.9, 0.2], "y": [0, 1]})
+    assert answer.predictions.tolist() == [1, 0]
+    assert stream.summary().risk.stream.confusion == [[1, 1], [1, 1]]
 
 
 def customers(n_rows, seed):
@@ -308,6 +318,17 @@ def test_a_models_inputs_are_merged_like_any_cell():
         stream.observe([row])
     assert [member.name for member in stream.summary().members] == ["m", "own"]
     assert_frame_equal(stream.history(), whole.history())
+
+
+def test_a_model_may_take_dates_and_vectors():
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame({"v": random.normal(size=(60, 3)), "y": random.normal(size=60)})
+    rows = rows.with_columns(t=pl.date_range(date(2024, 1, 1), date(2024, 2, 29)))
+    model = voisin.KNNRegressor(3).fit(rows[:40].drop("y"), rows["y"][:40])
+    stream, _ = played(rows[40:50].drop("v"), dictionary=as_members(model))
+    stream.observe(rows[45:].drop("y"))
+    stream.observe(rows[40:45].to_dicts())
+    assert_allclose(stream.history()["prediction"], model.predict(rows[40:]))
 
 
 def test_a_stream_of_classifiers_answers_classes_and_sets():

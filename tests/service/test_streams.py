@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import voisin
-from service.harness import LINE, ROOT, Server, answer, refusal
+from service.harness import LINE, ROOT, Server, answer, refusal, until
 from service.streaming import ask, create, history, observe, sales, write_at_once
 
 AIRLINE = ROOT / "examples" / "airline.csv"
@@ -214,10 +214,15 @@ def test_processes_share_a_stream_that_outlives_them_and_is_backed_up(tmp_path):
         assert second.command("restore", tmp_path / "copy").returncode == 0
         assert_frame_equal(history(second.start().api, "shared"), expected, check_exact=True)
 
+        model = first.api.fit(LINE)["id"]
+        create(first.api, "watch", dictionary=[{"kind": "model", "model": model}])
+        trained_on = [{"t": 1, "x": 10, "y": 2.5}]
+        assert answer(ask(first.api, "watch", "predict", trained_on))["predictions"] == [None]
         key = first.command("keys", "create", "--role", "predict").stdout.split()[0]
-        first.stop()
-        first.start().api.headers["Authorization"] = f"Bearer {key}"
+        first.api.headers["Authorization"] = f"Bearer {key}"
+        until(lambda: first.api.get("/v1/streams").status_code == 403)
         assert answer(ask(first.api, "last", "predict", [{"a": 3}]))["predictions"] == [3]
+        assert answer(ask(first.api, "watch", "predict", trained_on))["warnings"] == []
         refusal(ask(first.api, "last", "observations", [{"t": 2, "a": 3}]), 403, "forbidden")
         refusal(first.api.post("/v1/streams/last/predict", json={"dataset": "x"}), 403, "forbidden")
         for path in ("", "/last", "/last/history", "/last/report"):

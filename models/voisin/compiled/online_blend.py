@@ -57,7 +57,8 @@ def auto_weights(rule: Rule, state: State, steps: Steps, i: int, out: Floats) ->
         total += trust
         for j in range(n_members):
             out[BLEND, j] += trust * out[MLPOL + k, j]
-    fallback = max(_fallback(state), state.totals[SHOCK])
+    # Before anything is learned all agree, but only `mlpol` does so to the last digit.
+    fallback = max(_fallback(state), state.totals[SHOCK]) if state.totals[N_STEPS] else 1.0
     for j in range(n_members):
         out[BLEND, j] /= total
         out[STREAM, j] = (1 - fallback) * out[BLEND, j] + fallback * out[MLPOL, j]

@@ -12,7 +12,7 @@ from voisin.reading.cells import level_text
 from voisin.reading.frames import Frame
 from voisin.reading.names import match_names
 from voisin.streams.dictionary import Dictionary, Source
-from voisin.streams.rows import KEY, Rows, input_name
+from voisin.streams.rows import KEY, Rows, input_name, take
 from voisin.streams.settings import (
     LARGEST,
     LATEST,
@@ -23,6 +23,7 @@ from voisin.streams.settings import (
 )
 from voisin.support.arrays import Bools, Floats, Ints
 from voisin.support.errors import CellError, Refusal, quote, quote_all
+from voisin.support.settings import Label
 from voisin.support.supervision import need
 
 _SUM_TOLERANCE = 0.02  # probabilities saved with two decimals do not add up to exactly 1
@@ -103,7 +104,7 @@ class _Intake:
         )
         for name, numbers in zip(series.levels, in_order, strict=True):
             own_members, own = self._present(members, forecasts[numbers])
-            own_cells = None if cells is None else cells[numbers]
+            own_cells = None if cells is None else take(cells, numbers)
             sent.numbers[name] = numbers
             sent.rows[name] = Rows.unanswered(
                 own_members,
@@ -135,17 +136,22 @@ class _Intake:
         return frames.as_type(name, self.frame[self.given[name]], type, self.layout.read_as)
 
     def _series(self, name: str, type: ColumnType) -> pl.Series:
-        values = self._column(name, type)
-        if values is None:
-            return pl.Series(name, dtype=_DTYPES[type]).extend_constant(None, self.n_rows)
-        return pl.Series(name, values, strict=False).cast(_DTYPES[type])
+        if name not in self.given:
+            return pl.Series(name, [None] * self.n_rows, _DTYPES[type])
+        stored = frames.as_stored(name, self.frame[self.given[name]])
+        typed = frames.as_type(name, stored, type, self.layout.read_as)
+        assert isinstance(typed, pl.Series)
+        return typed if typed.dtype == _DTYPES[type] else typed.cast(_DTYPES[type])
 
     def _numbers(self, *names: str) -> Floats:
         """A row for each of these columns."""
         numbers = np.empty((len(names), self.n_rows))
         for j, name in enumerate(names):
             values = self._column(name, "number")
-            numbers[j] = values.to_numpy() if isinstance(values, pl.Series) else values
+            try:
+                numbers[j] = values.to_numpy() if isinstance(values, pl.Series) else values
+            except OverflowError:  # a whole number of hundreds of digits, which the reader names
+                numbers[j] = self._series(name, "number").to_numpy()
         if (is_wrong := np.abs(numbers) > LARGEST).any():
             j = int(is_wrong.any(axis=1).argmax())
             _refuse(names[j], numbers[j], is_wrong[j], f"a stream takes up to ±{LARGEST:g}")
@@ -211,7 +217,7 @@ class _Intake:
         truths = np.full((self.n_rows, target.width), np.nan)
         if name in self.given and (labels := self._series(name, "category")).count():
             known = np.flatnonzero(labels.is_not_null().to_numpy())
-            positions = target.positions(labels[known])
+            positions = target.positions(labels[known].replace(_synonyms(target.classes)))
             if len(strange := known[positions == target.width]):
                 rule = f"the stream's classes are {quote_all(target.classes)}"
                 raise CellError(name, int(strange[0]), labels[int(strange[0])], rule)
@@ -288,6 +294,15 @@ class _Intake:
             f"Row {second} has the same {quote_all(settings.roles[1:])} as row {first}; send each"
             f" once in a request.{advice}"
         )
+
+
+def _synonyms(classes: tuple[Label, ...]) -> dict[str, str]:
+    """A yes-or-no target may be written as 1 and 0, or as true and false."""
+    if classes != (0, 1):
+        return {}
+    no, yes = (str(level_text(label)) for label in classes)
+    noes, yeses = ("0", "false", "False", "FALSE"), ("1", "true", "True", "TRUE")
+    return dict.fromkeys(noes, no) | dict.fromkeys(yeses, yes)
 
 
 def _refuse(name: str, values: Floats, is_wrong: Bools, rule: str) -> None:

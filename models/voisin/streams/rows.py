@@ -18,6 +18,13 @@ def input_name(column: str) -> str:
     return f"input {column}"
 
 
+def take(cells: pl.DataFrame, rows: slice | Ints) -> pl.DataFrame:
+    """Rows that follow one another, as most do, are sliced: gathering costs for each column."""
+    if not isinstance(rows, slice) and len(rows) and (np.diff(rows) == 1).all():
+        rows = slice(int(rows[0]), int(rows[-1]) + 1)
+    return cells[rows]
+
+
 @dataclass(frozen=True)
 class Rows:
     members: tuple[str, ...]
@@ -54,7 +61,7 @@ class Rows:
         return len(self.steps.times)
 
     def __getitem__(self, rows: slice | Ints) -> "Rows":
-        cells = None if self.cells is None else self.cells[rows]
+        cells = None if self.cells is None else take(self.cells, rows)
         return Rows(self.members, Steps(*(array[rows] for array in self.steps)), cells)
 
     @property
@@ -100,22 +107,23 @@ def merge(stored: Sequence[Rows], sent: Rows) -> Merged:
     places = np.empty(len(both), np.int64)
     places[order] = np.cumsum(is_first) - 1
     places, firsts = places[n_stored:], order[is_first]
-    rows, later = both[firsts], both[n_stored:]
+    rows, later = both[firsts], sent.among(both.members)
     is_changed = firsts[places] >= n_stored
     for old, new in zip(rows.steps[1:3], later.steps[1:3], strict=True):
         is_news = ~np.isnan(new) & (new != old[places])
         old[places] = np.where(is_news, new, old[places])
         is_changed |= is_news.any(axis=tuple(range(1, new.ndim)))
-    if both.cells is None or rows.cells is None or both.cells.columns == [KEY]:
+    if (
+        both.cells is None
+        or rows.cells is None
+        or sent.cells is None
+        or (firsts[places] >= n_stored).all()
+    ):
         return Merged(rows, places, is_changed)
-    lasts = firsts.copy()
+    lasts, cells = firsts.copy(), rows.cells.to_dict()
     lasts[places] = np.arange(n_stored, len(both))
-    cells = _overlay(rows.cells, both.cells[lasts])
-    for before, after in zip(rows.cells[places], cells[places], strict=True):
-        is_changed |= before.ne_missing(after).to_numpy()
-    return Merged(Rows(rows.members, rows.steps, cells), places, is_changed)
-
-
-def _overlay(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
-    pairs = zip(old, new, strict=True)
-    return pl.DataFrame([after.zip_with(after.is_not_null(), before) for before, after in pairs])
+    for name in (column.name for column in sent.cells if column.count()):
+        before, after = cells[name], both.cells[name][lasts]
+        cells[name] = after.zip_with(after.is_not_null(), before)
+        is_changed |= before.ne_missing(cells[name]).to_numpy()[places]
+    return Merged(Rows(rows.members, rows.steps, pl.DataFrame(cells)), places, is_changed)

@@ -12,7 +12,7 @@ from voisin.fitting.answer import Question
 from voisin.streams.answer import StreamWarning
 from voisin.streams.dictionary import Dictionary
 from voisin.streams.replay import Replay
-from voisin.streams.rows import input_name
+from voisin.streams.rows import input_name, take
 from voisin.streams.settings import LARGEST
 from voisin.support.arrays import Floats, Ints
 from voisin.support.errors import rows_numbered
@@ -27,7 +27,7 @@ def add_forecasts(
     dictionary: Dictionary, replays: list[Replay], numbers: Ints, discreet: bool
 ) -> list[StreamWarning]:
     """Fill them in for the rows sent. `numbers` says where those were in the request."""
-    cells = pl.concat([r.rows.cells[r.places] for r in replays if r.rows.cells is not None])
+    cells = pl.concat([take(r.rows.cells, r.places) for r in replays if r.rows.cells is not None])
     inputs = {name: cells[input_name(name)].alias(name) for name in dictionary.inputs}
     truths = np.concatenate([replay.rows.steps.truths[replay.places] for replay in replays])
     ends = np.cumsum([len(replay.places) for replay in replays])
@@ -38,9 +38,8 @@ def add_forecasts(
         for chunk in slices(len(awake), _CHUNK_ROWS):
             checkpoint()
             rows = awake[chunk]
-            some = inputs if len(rows) == len(truths) else {k: v[rows] for k, v in inputs.items()}
             with rows_numbered(numbers[rows]):
-                forecasts[rows] = member.forecast(some, truths[rows])
+                forecasts[rows] = member.forecast(_some(inputs, rows), truths[rows])
             for column, reason, odd in member.warnings:
                 warned.setdefault((column, reason), []).append(numbers[rows[odd]])
         for replay, own in zip(replays, np.split(forecasts, ends[:-1]), strict=True):
@@ -57,8 +56,15 @@ def _with_inputs(
     """A model sleeps in a row that lacks an input it cannot do without, or has only the ids."""
     names = [column.name for column in estimator.description_.inputs]
     telling = [name for name in names if name not in dictionary.settings.roles] or names
-    is_told = np.any([inputs[name].is_not_null().to_numpy() for name in telling], axis=0)
+    is_told = np.zeros(len(inputs[names[0]]), bool)
+    for name in telling:
+        if not is_told.all():
+            is_told |= inputs[name].is_not_null().to_numpy()
     return np.flatnonzero(is_told & answerable(estimator, inputs))
+
+
+def _some(inputs: dict[str, pl.Series], rows: Ints) -> dict[str, pl.Series]:
+    return {name: all_ if len(all_) == len(rows) else all_[rows] for name, all_ in inputs.items()}
 
 
 class _Member:
@@ -88,9 +94,10 @@ class _Member:
 
     def _seen(self, inputs: dict[str, pl.Series], truths: Floats) -> Iterator[Ints]:
         known = np.flatnonzero(~np.isnan(truths[:, 0]))
-        if len(known):
+        # Whoever may not know the training rows could otherwise ask for them one by one.
+        if len(known) and not self._discreet:
             target = self._target
             y = target.labels[truths[known].argmax(axis=1)] if target.classes else truths[known, 0]
-            labelled = {name: column[known] for name, column in inputs.items()}
+            labelled = _some(inputs, known)
             if len(seen := known[self._estimator.was_trained_on(labelled, y, each_alone=True)]):
                 yield seen

@@ -24,8 +24,8 @@ from voisin_service.routes.work import allowance_of, supervised
 from voisin_service.schemas.streams import RowsQuery
 from voisin_service.table_files import TableFormat
 
-# What a row costs for each pair of members, at most.
-_PAIR_SECONDS = 4e-7
+# What a row costs, at most, for each pair of members and for each input of a model.
+_PAIR_SECONDS, _INPUT_SECONDS = 4e-7, 1e-4
 
 
 async def answer_rows(request: Request, name: str, query: RowsQuery, storing: bool) -> Response:
@@ -44,6 +44,7 @@ def _answer_at_once(request: Request, name: str, data: bytes) -> Response | None
     n_rows = max(map(len, rows.values()))
     seconds = sum(model.estimator.seconds_per_row for model in stream.models)
     seconds += _PAIR_SECONDS * len(stream.dictionary.names(stream.layout)) ** 2
+    seconds += _INPUT_SECONDS * len(stream.dictionary.inputs)
     if n_rows > QUICK_ROWS or n_rows * seconds > QUICK_SECONDS:
         return None
     sent = take_in(stream.dictionary, stream.layout, rows, storing=False)
