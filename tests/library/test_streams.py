@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
+import safetensors.numpy
 from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
 from scipy.optimize import linprog
@@ -229,6 +230,7 @@ GOOD = {"t": [5, 6, 7], "s": ["x", "x", "x"], "y": [1, 2, 3], "a": [1, 2, 3], "n
         ({"y": [1, 2, float("inf")]}, "'y'.*row 2"),
         ({"a": [1, 10**400, 3]}, "'a'.*row 1"),
         ({"y": [1, 0, 3]}, "in row 1; a percentage of 0"),
+        (dict.fromkeys(GOOD, np.arange(1, 100_002)), "up to 100,000 series"),
         ({"a": [1, 2]}, "columns of one length"),
         ({f"m{j}": [1, 2, 3] for j in range(256)}, "up to 256 members"),
     ],
@@ -275,6 +277,21 @@ def test_a_yes_or_no_target_may_be_written_either_way(positive):
     answer = stream.observe({"t": [3, 4], "p": [0.9, 0.2], "y": [0, 1]})
     assert answer.predictions.tolist() == [1, 0]
     assert stream.summary().risk.stream.confusion == [[1, 1], [1, 1]]
+
+
+def test_what_the_service_stores_keeps_its_format():
+    """If this must change, so must the stored blocks and heads, by a migration."""
+    stream, _ = played(forecasts(7).with_columns(k=1), key="k")
+    [(_, block)] = stream._shelf.scan(None, 0)
+    shapes = {name: array.shape for name, array in safetensors.numpy.load(block.data).items()}
+    assert (shapes.pop("members"), len(shapes.pop("cells"))) == ((len('["a","b","c"]'),), 1)
+    assert shapes == {
+        **{"times": (7,), "truths": (7, 1), "forecasts": (7, 3, 1), "weights": (7, 3)},
+        **{"made": (7, 6, 1), "bounds": (7, 2), "ages": (7,), "totals": (14,), "regrets": (3,)},
+        **{"variations": (3,), "gap_products": (3, 3, 3), "gap_errors": (3, 3), "presence": (3, 3)},
+        **{"error_squares": (3,), "recent_gaps": (110, 3, 1), "recent_errors": (110, 1)},
+        **{"recent_gradients": (110, 3), "likeness": (111,), "recent_losses": (4,)},
+    }
 
 
 def customers(n_rows, seed):

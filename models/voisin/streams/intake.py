@@ -20,13 +20,15 @@ from voisin.streams.settings import (
     MICROSECONDS_A_DAY,
     SMALLEST,
     Layout,
+    check_series,
 )
 from voisin.support.arrays import Bools, Floats, Ints
 from voisin.support.errors import CellError, Refusal, quote, quote_all
 from voisin.support.settings import Label
-from voisin.support.supervision import need
+from voisin.support.supervision import checkpoint, need
 
 _SUM_TOLERANCE = 0.02  # probabilities saved with two decimals do not add up to exactly 1
+_SERIES_BYTES = 2048  # of its arrays' headers
 _DTYPES: dict[ColumnType, pl.DataType] = {
     "number": pl.Float64(),
     "boolean": pl.Boolean(),
@@ -96,6 +98,8 @@ class _Intake:
         need("sent", 32 * self.n_rows * (len(members) + 6) * dictionary.target.width)
         truths, forecasts = self._truths(), self._forecasts(members, dictionary.sources(layout))
         series, keys = self._texts(settings.series, True), self._texts(settings.key, self.storing)
+        check_series(len(series.levels))
+        need("series", _SERIES_BYTES * len(series.levels))
         cells = self._cells(keys)
         truths[np.isinf(times) | (keys.codes < 0)] = np.nan
         sent, in_order = (
@@ -103,6 +107,7 @@ class _Intake:
             self._in_order(series.codes, times, keys.codes),
         )
         for name, numbers in zip(series.levels, in_order, strict=True):
+            checkpoint()
             own_members, own = self._present(members, forecasts[numbers])
             own_cells = None if cells is None else take(cells, numbers)
             sent.numbers[name] = numbers

@@ -18,6 +18,7 @@ ColumnName = Annotated[str, Field(min_length=1, max_length=200)]
 
 MICROSECONDS_A_DAY = 86_400 * 10**6
 MOST_MEMBERS = 256
+MOST_SERIES = 100_000
 # Members times classes.
 MOST_FORECASTS = 2048
 # Characters of a series or a key.
@@ -91,6 +92,14 @@ class StreamSettings(Settings):
             coverage=self.coverage,
             normal_radius=-NormalDist().inv_cdf((1 - self.coverage) / 2)
             / (2 * NormalDist().pdf(0)),
+        )
+
+
+def check_series(n_series: int) -> None:
+    if n_series > MOST_SERIES:
+        raise Refusal(
+            f"A stream takes up to {MOST_SERIES:,} series, and this would have {n_series:,}. Rows"
+            " that may share their weights are told apart by `key`."
         )
 
 

@@ -6,15 +6,13 @@ from sqlalchemy.orm import Session
 
 from voisin import StreamAnswer
 from voisin.streams.intake import Sent
-from voisin.streams.settings import Layout
+from voisin.streams.settings import Layout, check_series
 from voisin.streams.update import Outcome, Update
-from voisin_service.errors import TooLarge
 from voisin_service.operations.stream_shelf import StoredShelf
 from voisin_service.operations.streams import OpenStream
 from voisin_service.storage import Store
 from voisin_service.storage.records import StreamRecord
 
-MOST_SERIES = 100_000
 # The times that a request is computed beside the other writers, before it makes them wait.
 _POLITE_TRIES = 2
 _MOST_HEADS_KEPT = 16
@@ -41,7 +39,6 @@ def predict_at_hand(stream: OpenStream, sent: Sent, discreet: bool) -> StreamAns
 
 def observe(store: Store, stream: OpenStream, sent: Sent) -> StreamAnswer:
     """Compute from one moment of the stream, and commit unless those series have changed since."""
-    _check_series(len(sent.rows))
     update, before = Update(stream.dictionary, sent, storing=True), stream.record
     for _ in range(_POLITE_TRIES):
         with store.database.reading() as session:
@@ -71,13 +68,5 @@ def _commit(
     if outcome.changes:
         record.layout = layout.model_dump(mode="json")
         StoredShelf(session, record).apply(outcome.changes)
-        _check_series(record.n_series)
+        check_series(record.n_series)
     return outcome.answer
-
-
-def _check_series(n_series: int) -> None:
-    if n_series > MOST_SERIES:
-        raise TooLarge(
-            f"A stream takes up to {MOST_SERIES:,} series, and this would have {n_series:,}. Rows "
-            "that may share their weights are told apart by `key`."
-        )
