@@ -22,6 +22,13 @@ class Measure(NamedTuple):
     def of(self, loss: Any) -> Any:
         return loss**0.5 if self.is_root else loss
 
+    @property
+    def axis(self) -> str:
+        return f"{self.name[0].upper()}{self.name[1:]} so far" + ", %" * self.is_share
+
+    def drawn(self, losses: Any) -> Any:
+        return 100 * losses if self.is_share else self.of(losses)
+
     def text(self, risk: LossRisk) -> str:
         return (percent if self.is_share else number)(self.of(risk.loss))
 
@@ -39,7 +46,7 @@ def render_stream(stream: Stream, scored: Scored, query: StreamQuery) -> str:
     ranked = sorted(stream.members, key=lambda member: -member.weight)
     plots = {}
     if scored.n_rows > 1 and scored.steps.times[0] < scored.steps.times[-1]:
-        plots = stream_plots.plots(stream, scored, measure.name, measure.of)
+        plots = stream_plots.plots(stream, scored, measure.axis, measure.drawn)
     return templates.render(
         "stream.html",
         stream.name if query.series is None else f"{stream.name}: {query.series}",

@@ -102,7 +102,7 @@ def _running_loss(
     settled = np.array([ours, mean, *(members[j] for j in named)])[:, len(ours) // 10 :]
     if (top := min(np.nanmax(settled), 3 * settled[0].max())) > 0:
         axes.set_ylim(0, 1.1 * top)
-    axes.set_ylabel(f"{measure[0].upper()}{measure[1:]} so far")
+    axes.set_ylabel(measure)
     plain_ticks(axes.yaxis)
     spans.scale.mark(axes, axes.xaxis)
     legend(axes, lines, titles)
