@@ -102,22 +102,15 @@ class _Intake:
         need("series", _SERIES_BYTES * len(series.levels))
         cells = self._cells(keys)
         truths[np.isinf(times) | (keys.codes < 0)] = np.nan
-        sent, in_order = (
-            Sent(layout, {}, {}, ignored),
-            self._in_order(series.codes, times, keys.codes),
-        )
+        sent, is_auto = Sent(layout, {}, {}, ignored), settings.rule == "auto"
+        in_order = self._in_order(series.codes, times, keys.codes)
         for name, numbers in zip(series.levels, in_order, strict=True):
             checkpoint()
             own_members, own = self._present(members, forecasts[numbers])
             own_cells = None if cells is None else take(cells, numbers)
             sent.numbers[name] = numbers
             sent.rows[name] = Rows.unanswered(
-                own_members,
-                times[numbers],
-                truths[numbers],
-                own,
-                settings.rule == "auto",
-                own_cells,
+                own_members, times[numbers], truths[numbers], own, is_auto, own_cells
             )
         return sent
 
