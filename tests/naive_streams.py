@@ -77,7 +77,7 @@ def _step(earlier, truths, forecasts, made, loss, level):
     least = np.nanmin(losses(loss, level, forecasts, truths[:, None]), axis=1)
     step.loss, avoidable = own.mean(), np.maximum(own - least, 0).mean()
     surprise = avoidable / running_mean([s.loss for s in earlier], 0.05) if earlier[5:] else 0
-    step.shock = min(surprise ** (1 if loss == "squared" else 2) / 25 - 1, 1)
+    step.shock = min(surprise ** (1 if loss == "squared" else 2) / 12 - 1, 1)
     excess = slope(loss, level, step.made, truths) * (made[:, 1] - made[:, 2])
     step.excess = excess.sum(axis=1).mean()
     return step

@@ -33,7 +33,7 @@ PRIORS = (0.3, 1.0, 0.05, 0.3)
 LOSS_DISCOUNT = 0.95
 # When the stream loses this many usual squared losses more than some member, the regime may have
 # changed. `mlpol` turns at once, so it takes over until the recent losses can tell.
-SHOCKING, SHOCK_DECAY, CALM_STEPS = 25.0, 0.7, 5
+SHOCKING, SHOCK_DECAY, CALM_STEPS = 12.0, 0.7, 5
 N_MAKERS = MLPOL + len(PRIORS)
 
 
