@@ -1,4 +1,4 @@
-"""Prediction intervals and class sets, calibrated on held-out residuals."""
+"""Class sets calibrated on held-out rows, and the intervals of models that Voisin 0.1.0 stored."""
 
 import math
 from dataclasses import dataclass
@@ -6,19 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from voisin.assessment.risk import Predictions
-from voisin.data import splits
 from voisin.data.predictor import Features, Predictor
-from voisin.data.sample import Sample
 from voisin.data.table import Column, Table
-from voisin.local.knn import KNN
 from voisin.support.arrays import LARGEST, Bools, Floats, Ints
 from voisin.support.lazy import lazy
-from voisin.support.progress import SILENT
 from voisin.support.tags import stored
-from voisin.support.threads import each
-
-_FEWEST_FOR_SPREAD = 60  # fewer residuals say nothing of where the noise is larger
-_LEAST_SPREAD = 0.1  # as a share of the mean, so that no interval is sure of itself
 
 
 @stored("quantiles")
@@ -59,25 +51,6 @@ class Intervals:
     mean: float
     quantiles: Quantiles
 
-    @classmethod
-    def calibrate(cls, tested: Sample, values: Floats, inputs: Features) -> "Intervals":
-        errors, weights = np.abs(values[:, 0] - tested.y), tested.row_weights
-        mean = float(np.average(errors, weights=weights)) or 1.0
-        table = _with_prediction(tested.table, inputs, values)
-        sample = tested.changed(table=table, y=errors / mean, time=None, withheld=())
-        halves = splits.folds(sample, 2, "spread") if len(sample) >= _FEWEST_FOR_SPREAD else []
-        # Each half gets its spread from the other, or its residuals would look too regular.
-        spreads = each(lambda half: _fit_spread(sample.take(half.train)), halves)
-        local = np.ones(len(sample))
-        for spread, (_, test) in zip(spreads, halves, strict=True):
-            local[test] = spread.estimate(table.take(test)).values[:, 0]
-        slope = weights @ ((local - 1) * (sample.y - 1)) / (weights @ (local - 1) ** 2 or 1.0)
-        trust = float(np.clip(slope, 0.0, 1 - _LEAST_SPREAD))
-        scores = sample.y / (1 - trust + trust * local)
-        return cls(
-            inputs, tuple(spreads) if trust else (), trust, mean, Quantiles.of(scores, weights)
-        )
-
     def bounds(self, table: Table, values: Floats, coverage: float) -> Floats:
         """A row for each row: its lower bound, and its upper one."""
         spread = np.full(len(table), 1 - self.trust)
@@ -92,13 +65,6 @@ def _with_prediction(table: Table, inputs: Features, values: Floats) -> Table:
     """Noise often grows with the prediction, which depends on the required inputs alone."""
     columns = (*(table.columns[j] for j in inputs), Column("$prediction"))
     return Table(columns, np.ascontiguousarray(np.hstack([table.values[:, list(inputs)], values])))
-
-
-def _fit_spread(sample: Sample) -> Predictor:
-    learner = KNN(n_neighbors=round(1.2 * len(sample) ** 0.55), scaling="learned")
-    return learner.fit(
-        sample.changed(is_derived=True), tuple(range(len(sample.table.columns))), SILENT
-    )
 
 
 @stored("sets")

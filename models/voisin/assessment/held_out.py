@@ -15,8 +15,9 @@ from voisin.assessment.importance import Importance, Shuffles
 from voisin.assessment.later import Forked, fit_for_later, in_order, later_splits, time_column
 from voisin.assessment.local_parts import as_local
 from voisin.assessment.new_groups import by_identifier, new_group_splits, repeated_identifier
+from voisin.assessment.residuals import Residuals
 from voisin.assessment.risk import ColumnRisk, Predictions
-from voisin.assessment.validation import Validation, make_splits
+from voisin.assessment.validation import Validation, make_splits, more_splits
 from voisin.data.column_warning import ColumnWarning
 from voisin.data.predictor import Predictor
 from voisin.data.sample import SCORED_ROWS, Sample
@@ -33,6 +34,8 @@ _PLAIN_GAIN = 0.1  # of the baseline's risk. Under heavy tails even a large gain
 _MOST_COMPARED = 1000  # members
 _NOTABLE_COPIES = 0.05  # of the rows
 
+Calibration = Residuals | Sets | Intervals
+
 
 @stored("scenario")
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class Scenario:
 
     column: int
     predictions: Predictions
-    calibration: Intervals | Sets
+    calibration: Calibration
 
     def risk(self, sample: Sample, target: Target, threshold: float | None) -> ColumnRisk:
         risk = self.predictions.risk(target, threshold)
@@ -54,7 +57,7 @@ class HeldOut:
     predictions: Predictions
     rivals: dict[str, Predictions]
     """Those of simpler predictors on the same rows, by their names in a risk report."""
-    calibration: Intervals | Sets
+    calibration: Calibration
     consistency: Consistency | None
     importance: tuple[Importance, ...] | None = None
     new_groups: Scenario | None = None
@@ -83,7 +86,7 @@ def cross_validate(fit: Fit, validation: Validation, progress: Progress) -> Held
     date = time_column(sample, fit.predictor.inputs())
     forward = [] if date is None else later_splits(sample, date)
     known, new, late, last = progress.split([len(folds), len(apart), len(forward), 0.1])
-    held_out = _on_folds(fit, folds, known)
+    held_out = _on_folds(fit, validation, folds, known)
     if column is not None and apart:
         scenario = _scenario(fit, column, by_identifier(sample, column), apart, new)
         held_out = replace(held_out, new_groups=scenario)
@@ -126,18 +129,36 @@ def _scored(sample: Sample, folds: list[Split]) -> list[Split]:
     return [Split(train, test[scored[test]]) for train, test in folds if scored[test].any()]
 
 
-def _on_folds(fit: Fit, folds: list[Split], progress: Progress) -> HeldOut:
-    folds = _scored(fit.sample, folds)
-    tested = fit.sample.take(np.concatenate([test for _, test in folds]))
+def _on_folds(fit: Fit, validation: Validation, folds: list[Split], progress: Progress) -> HeldOut:
+    """Where these folds leave the risk too uncertain, `auto` goes on to others."""
+    folds, (first, second) = _scored(fit.sample, folds), progress.split([1, 0.05])
+    tested = _tested(fit.sample, folds)
+    shuffles = Shuffles(fit, tested)
+    outcomes = _run_folds(fit, folds, 0, shuffles, first)
+    so_far = Predictions.of(tested, np.concatenate([outcome.values for outcome in outcomes]))
+    if more := more_splits(validation, fit, so_far):
+        outcomes += _run_folds(fit, folds + more, len(folds), shuffles, second)
+    else:
+        second.finish()
+    return _gather(fit, _tested(fit.sample, folds + more), outcomes, shuffles)
+
+
+def _tested(sample: Sample, folds: list[Split]) -> Sample:
+    return sample.take(np.concatenate([test for _, test in folds]))
+
+
+def _run_folds(
+    fit: Fit, folds: list[Split], n_done: int, shuffles: Shuffles, progress: Progress
+) -> list[_Outcome]:
+    tested, steps = _tested(fit.sample, folds), progress.split([1] * (len(folds) - n_done))
     starts: Ints = np.cumsum([0, *(len(test) for _, test in folds)])
-    shuffles, steps = Shuffles(fit, tested), progress.split([1] * len(folds))
 
     def run(i: int) -> _Outcome:
         train = fit.sample.training_part(folds[i].train)
-        predictor, rivals = fit.learner.fit_with_rivals(train, fit.features, steps[i])
+        predictor, rivals = fit.learner.fit_with_rivals(train, fit.features, steps[i - n_done])
         return _test(predictor, rivals, train, tested, range(starts[i], starts[i + 1]), shuffles)
 
-    return _gather(fit, tested, each_fit(run, range(len(folds))), shuffles)
+    return each_fit(run, range(n_done, len(folds)))
 
 
 def _scenario(
@@ -155,7 +176,7 @@ def _scenario(
             predictor = fit.learner.fit(train, fit.features, steps[i])
         return predictor.estimate(sample.table.take(folds[i].test)).values
 
-    tested = arranged.take(np.concatenate([test for _, test in folds]))
+    tested = _tested(arranged, folds)
     predictions = Predictions.of(tested, np.concatenate(each_fit(run, range(len(folds)))))
     return Scenario(column, predictions, _calibrate(fit, tested, predictions))
 
@@ -222,12 +243,12 @@ def _gather(fit: Fit, tested: Sample, outcomes: list[_Outcome], shuffles: Shuffl
     )
 
 
-def _calibrate(fit: Fit, tested: Sample, predictions: Predictions) -> Intervals | Sets:
+def _calibrate(fit: Fit, tested: Sample, predictions: Predictions) -> Calibration:
     if tested.target.classes:
         return Sets(predictions)
     columns = tested.table.columns
     inputs = tuple(j for j in fit.predictor.inputs() if columns[j].type != "vector")
-    return Intervals.calibrate(tested, predictions.values, inputs)
+    return Residuals.calibrate(tested, predictions, inputs)
 
 
 def _gains(rows: Predictions, own: Floats, theirs: Floats) -> bool:
