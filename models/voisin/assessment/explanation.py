@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field
 
 from voisin.aggregation.combination import AggregatePredictor
 from voisin.aggregation.fit import Fit
@@ -55,6 +56,11 @@ class Explanation(Result):
     """For a regression, what that weight adds to the listed rows' weighted targets."""
     members: list[MemberPrediction] | None = None
     """For an aggregate, the members that have a weight."""
+    base: float | None = Field(default=None, exclude_if=lambda base: base is None)
+    """With `contributions`, the mean prediction for typical training rows. For classes, the
+    probability of the positive one of two, or else of the predicted one."""
+    contributions: dict[str, float] | None = Field(default=None, exclude_if=lambda own: own is None)
+    """If asked for, each column's Shapley value. They add up to the prediction less `base`."""
 
 
 def explain(fit: Fit, table: Table, top: int, row_numbers: Ints | None) -> list[Explanation]:

@@ -112,7 +112,9 @@ def _level_spreads(rows: Sample, j: int, draws: Ints) -> Floats:
         return np.zeros(0)
     size = len(column.levels) + 1
     codes = rows.table.values[:, j].astype(np.int64) % size
-    is_common = np.bincount(np.unique(draws * size + codes) % size, minlength=size) >= _DRAWS_PER_LEVEL
+    is_common = (
+        np.bincount(np.unique(draws * size + codes) % size, minlength=size) >= _DRAWS_PER_LEVEL
+    )
     codes = np.where(is_common[codes], codes, size - 1)
     gaps = np.abs(np.arange(n_rows) / n_rows - 0.5) - 0.25
     spreads = np.bincount(codes, gaps, size) / (np.bincount(codes, minlength=size) + 1)
@@ -130,7 +132,10 @@ class _Halves:
         columns = [np.nan_to_num(values, nan=-np.inf) for values in columns]
         self._ordered = [np.sort(values) for values in columns]
         ranks = [o.searchsorted(values) for o, values in zip(self._ordered, columns, strict=True)]
-        matrix, seeds = np.column_stack(ranks).astype(np.float32), random.integers(2**31, size=_TREES)
+        matrix, seeds = (
+            np.column_stack(ranks).astype(np.float32),
+            random.integers(2**31, size=_TREES),
+        )
 
         def grow_tree(t: int) -> Any:
             own = np.random.default_rng(seeds[t]).permutation(np.flatnonzero(self._is_held[t]))

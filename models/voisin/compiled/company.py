@@ -26,7 +26,9 @@ def find_lonely(
     for i in range(len(values)):
         for a in range(len(columns)):
             value = values[i, columns[a]]
-            value = axes[2, a] if value < axes[2, a] else axes[3, a] if value > axes[3, a] else value
+            value = (
+                axes[2, a] if value < axes[2, a] else axes[3, a] if value > axes[3, a] else value
+            )
             place[a] = (value - axes[0, a]) / axes[1, a]
         found = 0
         for p in range(len(points)):

@@ -95,9 +95,15 @@ def fill_quantiles(
         places[at] = _calibrated(scores, levels[at])
     for i in range(len(values)):
         for a in range(len(forest.columns)):
-            value, start, stop = values[i, forest.columns[a]], forest.starts[a], forest.starts[a + 1]
+            value, start, stop = (
+                values[i, forest.columns[a]],
+                forest.starts[a],
+                forest.starts[a + 1],
+            )
             if start < stop:
-                value = forest.lookups[start + int(value) if 0 <= value < stop - start else stop - 1]
+                value = forest.lookups[
+                    start + int(value) if 0 <= value < stop - start else stop - 1
+                ]
             row[a] = value
         row[-1] = prediction = predictions[i, 0]
         for tree in range(n_trees):

@@ -4,6 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from itertools import chain, count
 from typing import Annotated, Any, ClassVar, Self
@@ -19,10 +20,12 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from voisin.aggregation.combination import FittedAggregate
 from voisin.assessment.diagnostics import Diagnostics
+from voisin.assessment.drift import Drift
+from voisin.assessment.effects import Effects
 from voisin.assessment.explanation import Explanation
 from voisin.assessment.held_out import cross_validate
 from voisin.assessment.risk import MeasuredRisk, RiskReport
-from voisin.assessment.validation import Validation
+from voisin.assessment.validation import AutoValidation, NoValidation, Validation
 from voisin.data import encoding
 from voisin.data.predictor import Learner
 from voisin.data.roles import Roles
@@ -32,8 +35,10 @@ from voisin.fitting.answer import Answer, Question
 from voisin.fitting.description import Description
 from voisin.fitting.features import as_columns
 from voisin.fitting.model import TrainedModel
-from voisin.fitting.plan import make_plan
+from voisin.fitting.more_rows import with_rows
+from voisin.fitting.plan import Plan, make_plan
 from voisin.fitting.recipe import Recipe
+from voisin.fitting.untuned import untuned
 from voisin.local.kernel import FittedKernel
 from voisin.local.knn import FittedKNN
 from voisin.local.partition import FittedPartition
@@ -50,7 +55,6 @@ Fitted = Annotated[
     FittedPartition | FittedKNN | FittedKernel | FittedAggregate | FittedOnnx,
     Field(discriminator="kind"),
 ]
-_PLAIN = Question.model_construct()
 
 
 class Estimator(BaseEstimator):
@@ -159,7 +163,7 @@ class Estimator(BaseEstimator):
 
         `coverage` adds conformal intervals or class sets, once the model has been validated.
         For two classes, the positive one wins from a probability of `threshold`. The other
-        fields of `Question` go by name.
+        fields of `Question`, such as `quantiles`, `confidence` and `slopes`, go by name.
         """
         return self.ask(X, Question.parse({"coverage": coverage, "threshold": threshold} | more))
 
@@ -172,11 +176,58 @@ class Estimator(BaseEstimator):
         return self._model.answer(self._rows(X), question, discreet)
 
     def predict(self, X: Any) -> Array:
-        return self.ask(X, _PLAIN).predictions
+        values, target = self._model.estimate(self._rows(X)), self._model.fit.sample.target
+        return target.labels[target.choose(values)] if target.classes else values[:, 0]
 
-    def explain(self, X: Any, top: int = 10) -> list[Explanation]:
-        """For each row, the `top` heaviest training rows, and an aggregate's members."""
-        return self._model.explain(self._rows(X), top)
+    def explain(self, X: Any, top: int = 10, contributions: bool = False) -> list[Explanation]:
+        """For each row, the `top` heaviest training rows, and an aggregate's members.
+
+        `contributions` adds each column's Shapley value.
+        """
+        return self._model.explain(self._rows(X), top, contributions)
+
+    def effects(self, column: str) -> Effects:
+        """The mean prediction over the training rows, as this column is set to each value."""
+        return self._model.effects(column)
+
+    def cell_table(self) -> pl.DataFrame:
+        """A partition's occupied cells: their bounds or levels, rows, mean and standard error."""
+        return self._model.cells()
+
+    def drift(self, X: Any) -> Drift:
+        """Which columns of these rows are drawn unlike training's. They need no target."""
+        return self._model.drift(self._rows(X))
+
+    def refit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        *,
+        retune: bool = True,
+    ) -> Self:
+        """A new estimator, fitted on the training rows and these. This one does not change.
+
+        It is validated by `auto` if this one was validated. With `retune=False` a local method
+        keeps its settings, its scales and the residuals behind its intervals, and has no held-out
+        risk. A model keeps only the ratios of its weights and the ranks of its groups and times,
+        so each of those must hold the values of the first fit, followed by the new rows'.
+        """
+        model, fit = self._model, self._model.fit
+        fit.need_rows("A refit")
+        target = frames.as_series(self.target_, y).alias(self.target_)
+        roles = Roles.of(frames.as_frame(X), target, sample_weight, groups, time)
+        sample, source = with_rows(fit.sample, model.source, self._rows(X), roles)
+        if not retune:
+            return copy(self)._adopt(untuned(model, sample, source))
+        fit.learner.check(sample, fit.features)
+        validation = AutoValidation() if model.held_out or model.inherited else NoValidation()
+        source = replace(
+            source, warnings=tuple(w for w in source.warnings if w.reason != "too_good")
+        )
+        return Plan(fit.learner, sample, fit.features, source, validation, copy(self)._adopt).run()
 
     def risk(
         self,
@@ -273,6 +324,11 @@ class Estimator(BaseEstimator):
         return self._model.seconds_per_row
 
     @property
+    def seconds_per_contribution(self) -> float:
+        """The same for one row's `contributions`."""
+        return self._model.shapley.seconds_per_row()
+
+    @property
     def nbytes(self) -> int:
         """A rough estimate of the model's memory, search indexes and lookups included."""
         return 3 * archive.stored_bytes(self._model)
@@ -292,9 +348,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`."""
-        probabilities = self.ask(X, _PLAIN).probabilities
-        assert probabilities is not None
-        return probabilities
+        return self._model.estimate(self._rows(X))
 
 
 def _check_matrix(X: Any, estimator: Estimator) -> Floats:

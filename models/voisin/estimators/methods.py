@@ -34,7 +34,9 @@ class _Partition(Estimator):
         on_empty: str = "mean",
         features: list[str] | None = None,
         random_state: Any = 0,
+        n_cells: int | str | None = None,
     ) -> None:
+        self.n_cells = n_cells
         self.cells = cells
         self.cell_width = cell_width
         self.edges = edges
@@ -156,8 +158,8 @@ class PartitionRegressor(Regressor, _Partition):
 
     Parameters
     ----------
-    cells : {"grid", "tree"}, optional
-        The boxes of a pruned tree, unless `cell_width` or `edges` is given.
+    cells : {"grid", "tree", "quantile"}, optional
+        The boxes of a pruned tree, unless `cell_width`, `edges` or `n_cells` is given.
     cell_width : float, mapping or "auto", optional
         The grid's cells are `[jh, (j+1)h)`; a value within rounding of an edge is on it.
     edges : mapping of feature name to rising edges, optional
@@ -171,6 +173,8 @@ class PartitionRegressor(Regressor, _Partition):
     random_state : int
     non_negative : bool, optional
         Whether predictions and bounds stop at 0.
+    n_cells : int or "auto", optional
+        The cells of equal counts along each number. Equal values share a cell.
 
     References
     ----------
@@ -193,8 +197,11 @@ class PartitionRegressor(Regressor, _Partition):
         features: list[str] | None = None,
         random_state: Any = 0,
         non_negative: bool | None = None,
+        n_cells: int | str | None = None,
     ) -> None:
-        super().__init__(cells, cell_width, edges, scaling, on_empty, features, random_state)
+        super().__init__(
+            cells, cell_width, edges, scaling, on_empty, features, random_state, n_cells
+        )
         self.non_negative = non_negative
 
 
@@ -211,8 +218,11 @@ class PartitionClassifier(Classifier, _Partition):
         features: list[str] | None = None,
         random_state: Any = 0,
         positive_class: Label | None = None,
+        n_cells: int | str | None = None,
     ) -> None:
-        super().__init__(cells, cell_width, edges, scaling, on_empty, features, random_state)
+        super().__init__(
+            cells, cell_width, edges, scaling, on_empty, features, random_state, n_cells
+        )
         self.positive_class = positive_class
 
 

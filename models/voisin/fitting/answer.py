@@ -3,22 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from voisin.aggregation.fit import Fit
-from voisin.assessment.conformal import Intervals, Sets, fewest_residuals
-from voisin.assessment.held_out import HeldOut
-from voisin.assessment.later import is_later, last_day
-from voisin.data.table import Table
-from voisin.fitting.queries import Intake, RowWarning
-from voisin.reading.frames import Frame
+from voisin.fitting.queries import RowWarning
 from voisin.support.arrays import Array, Bools, Floats, Ints
-from voisin.support.errors import Refusal
-from voisin.support.lazy import lazy
-from voisin.support.settings import Label, Settings
+from voisin.support.settings import Label, NotBoolean, Settings
+
+Level = Annotated[float, Field(gt=0, lt=1), NotBoolean]
 
 
 class Decision(Settings):
@@ -35,7 +29,24 @@ class Question(Decision):
     """What is wanted with the predictions."""
 
     coverage: float | None = Field(None, gt=0, lt=1)
-    """Add intervals, or sets of classes, that hold the truth about this often."""
+    """Add intervals, or sets of classes, that hold the truth about this often. An interval is the
+    pair of quantiles (1 − coverage)/2 and (1 + coverage)/2."""
+    quantiles: list[Level] | None = Field(None, min_length=1, max_length=200)
+    """Add these quantiles of a new row's target, as `0.1,0.5,0.9`. For a validated regression."""
+    confidence: float | None = Field(None, gt=0, lt=1)
+    """Add the prediction's standard error, and an interval that holds the true mean (or the
+    positive class's probability) about this often. For `partition`, `knn` and `kernel`."""
+    slopes: bool = False
+    """Add the derivative along each number, in the data's units. For `degree: 1`."""
+
+    @field_validator("quantiles", mode="before")
+    @classmethod
+    def _as_list(cls, given: Any) -> Any:
+        """A query string and a tensor's parameter can hold a list only as text."""
+        if given is None:
+            return None
+        items = np.atleast_1d(np.array(given, object)).tolist()
+        return [x for item in items for x in (item.split(",") if isinstance(item, str) else [item])]
 
 
 class Output(NamedTuple):
@@ -63,6 +74,13 @@ class Answer:
     classes: tuple[Label, ...] | None = None
     in_set: Bools | None = None
     """With `coverage`, whether each class is in each row's set."""
+    levels: Sequence[float] = ()
+    quantiles: Floats | None = None
+    """A column for each of the `levels`."""
+    standard_error: Floats | None = None
+    mean_lower: Floats | None = None
+    mean_upper: Floats | None = None
+    slopes: dict[str, Floats] | None = None
 
     @property
     def is_empty(self) -> Bools:
@@ -81,68 +99,18 @@ class Answer:
         yield Output("predictions", self.predictions, "prediction")
         if self.probabilities is not None:
             yield Output("probabilities", self.probabilities, "probability", self.classes or ())
-        for name in ("lower", "upper"):
+        for name in ("lower", "upper", "standard_error", "mean_lower", "mean_upper"):
             if (values := getattr(self, name)) is not None:
                 yield Output(name, values, name)
         if self.in_set is not None:
             yield Output("sets", self.in_set, "in_set", self.classes or ())
+        if self.quantiles is not None:
+            yield Output("quantiles", self.quantiles, "quantile", self.levels)
+        if self.slopes is not None:
+            yield Output(
+                "slopes", np.column_stack([*self.slopes.values()]), "slope", [*self.slopes]
+            )
 
     def by_row(self) -> dict[str, Any]:
         """The same as JSON has them: each is the attribute of its name."""
         return {output.name: getattr(self, output.name) for output in self.outputs()}
-
-
-class Answerer:
-    def __init__(self, fit: Fit, held_out: HeldOut | None, intake: Intake) -> None:
-        self._fit, self._held_out, self._intake = fit, held_out, intake
-
-    def __call__(self, rows: Frame | Floats, question: Question, discreet: bool) -> Answer:
-        target = self._fit.sample.target.asked(question.positive_class, question.threshold)
-        table, missing = self._intake.encode(rows)
-        values, empty = self._fit.predictor.estimate(table)
-        answer = Answer(values[:, 0], None, empty, self._intake.warnings(table, missing, discreet))
-        coverage = question.coverage
-        calibrations = [] if coverage is None else self._calibrations(table, coverage, discreet)
-        if target.classes:
-            chosen = target.choose(values, question.threshold)
-            answer.predictions, answer.probabilities = target.labels[chosen], values
-            answer.classes = target.classes
-        if coverage and target.classes:
-            answer.in_set = np.empty_like(values, bool)
-            for sets, own in calibrations:
-                assert isinstance(sets, Sets)
-                answer.in_set[own] = sets.members(values[own], coverage, chosen[own])
-        elif coverage:
-            answer.lower, answer.upper = bounds = np.empty((2, len(table)))
-            for intervals, own in calibrations:
-                assert isinstance(intervals, Intervals)
-                bounds[:, own] = intervals.bounds(table.take(own), values[own], coverage).T
-            bounds.clip(min=0.0 if target.non_negative else -np.inf, out=bounds)
-        return answer
-
-    @lazy
-    def _last_day(self) -> float:
-        later = self._held_out and self._held_out.later
-        return last_day(self._fit.sample, later.column) if later else np.inf
-
-    def _calibrations(
-        self, table: Table, coverage: float, discreet: bool
-    ) -> list[tuple[Intervals | Sets, Ints]]:
-        """For some rows each, the residuals that are likeliest to be like theirs."""
-        held_out, fewest = self._held_out, fewest_residuals(coverage)
-        n_residuals = len(held_out.predictions.y) if held_out else 0
-        if held_out is None or n_residuals < fewest:
-            raise Refusal(
-                f"coverage={coverage} takes {fewest} held-out rows, and this model has"
-                f" {n_residuals}. Ask for less, or validate it on more rows."
-            )
-        is_usual, found = np.ones(len(table), bool), []
-        if (later := held_out.later) and len(later.predictions.y) >= fewest:
-            is_usual = ~is_later(table, later.column, self._last_day)
-            found.append((later.calibration, np.flatnonzero(~is_usual)))
-        if (new := held_out.new_groups) and len(new.predictions.y) >= fewest:
-            is_new = is_usual & self._intake.unseen(table, new.column, discreet)
-            found.append((new.calibration, np.flatnonzero(is_new)))
-            is_usual &= ~is_new
-        found.append((held_out.calibration, np.flatnonzero(is_usual)))
-        return [(calibration, rows) for calibration, rows in found if len(rows)]

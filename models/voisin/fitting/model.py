@@ -4,16 +4,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from voisin.aggregation.fit import Fit
+from voisin.assessment.cell_table import cell_table
+from voisin.assessment.contributions import Shapley
 from voisin.assessment.diagnostics import Diagnostics, diagnose
+from voisin.assessment.drift import Drift, column_drifts
+from voisin.assessment.effects import Effects, effects
 from voisin.assessment.explanation import Explanation, explain
 from voisin.assessment.held_out import HeldOut
 from voisin.assessment.risk import MeasuredRisk, MemberRisk, Predictions, RiskReport
 from voisin.data.roles import Roles
 from voisin.data.sample import Sample
-from voisin.fitting.answer import Answerer
+from voisin.fitting.answerer import Answerer
 from voisin.fitting.description import Description, Source
+from voisin.fitting.features import as_columns
 from voisin.fitting.queries import Intake
 from voisin.reading.frames import Frame
 from voisin.support.arrays import Bools, Floats
@@ -33,6 +39,8 @@ class TrainedModel:
     held_out: HeldOut | None = None
     notes: str = "{}"
     """JSON that whoever saved the model wanted kept with it."""
+    inherited: HeldOut | None = None
+    """An earlier version's, which gives the intervals of a model that was refitted untuned."""
 
     @lazy
     def description(self) -> Description:
@@ -42,6 +50,7 @@ class TrainedModel:
 
     @lazy
     def seconds_per_row(self) -> float:
+        self._intake.surroundings.prepare()
         return self.fit.predictor.seconds_per_row()
 
     @lazy
@@ -50,13 +59,43 @@ class TrainedModel:
 
     @lazy
     def answer(self) -> Answerer:
-        return Answerer(self.fit, self.held_out, self._intake)
+        return Answerer(self.fit, self.held_out or self.inherited, self._intake)
 
-    def explain(self, rows: Frame | Floats, top: int) -> list[Explanation]:
+    def estimate(self, rows: Frame | Floats) -> Floats:
+        """The predictions or the probabilities, with no work on warnings."""
+        return self.fit.predictor.estimate(self._intake.encode(rows)[0]).values
+
+    @lazy
+    def shapley(self) -> Shapley:
+        return Shapley(self.fit)
+
+    def explain(self, rows: Frame | Floats, top: int, contributions: bool) -> list[Explanation]:
         if top < 1:
             raise Refusal(f"top must be 1 or more, got {top}.")
         self.fit.need_rows("An explanation")
-        return explain(self.fit, self._intake.encode(rows)[0], top, self.source.row_numbers)
+        table = self._intake.encode(rows)[0]
+        found = explain(self.fit, table, top, self.source.row_numbers)
+        if not contributions:
+            return found
+        pairs = zip(found, self.shapley(table), strict=True)
+        return [item.model_copy(update=shares._asdict()) for item, shares in pairs]
+
+    def effects(self, column: str) -> Effects:
+        self.fit.need_rows("An effect")
+        return effects(self.fit, column)
+
+    def cells(self) -> pl.DataFrame:
+        self.fit.need_rows("The table of cells")
+        return cell_table(self.fit)
+
+    def drift(self, rows: Frame | Floats) -> Drift:
+        self.fit.need_rows("Drift")
+        table, sent = self._intake.encode(rows)[0], as_columns(rows)
+        absent = {j for j, c in enumerate(table.columns) if c.is_optional and c.name not in sent}
+        inputs = tuple(j for j in self.fit.predictor.inputs() if j not in absent)
+        drifts = column_drifts(self.fit.sample, inputs, table)
+        far_share = self._intake.surroundings.far_share(table)
+        return Drift(n=len(table), columns=drifts, far_share=far_share)
 
     def risk(
         self, rows: Frame | Floats, roles: Roles, threshold: float | None, positive: Label | None

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from voisin.assessment.surroundings import Surroundings
 from voisin.data import encoding
 from voisin.data.predictor import Features
 from voisin.data.sample import Sample
@@ -19,9 +20,11 @@ FEW_ROWS = 5  # a level that fewer hold could stand for one person
 
 class RowWarning(Result):
     column: str
-    """The column's name."""
-    reason: Literal["missing", "unseen", "out_of_range"]
-    """`out_of_range` is beyond training's range by more than half of its width."""
+    """The column's name; the target's, where the warning is about the whole row."""
+    reason: Literal["missing", "unseen", "out_of_range", "far", "bias_not_covered"]
+    """`out_of_range` is beyond training's range by more than half of its width. `far` is far from
+    the training rows, although no value is out of range. `bias_not_covered` is an interval of
+    `confidence` that allows for noise alone."""
     rows: list[int]
     """Counted from 0."""
 
@@ -32,6 +35,7 @@ class Intake:
     def __init__(self, training: Sample, inputs: Features) -> None:
         self._training, self._inputs, self._columns = training, inputs, training.table.columns
         self._optional = [self._columns[j].name for j in inputs if self._columns[j].is_optional]
+        self.surroundings = Surroundings(training, inputs, FEW_ROWS)
 
     @lazy
     def _usual(self) -> list[list[float]]:
@@ -81,6 +85,23 @@ class Intake:
         return ChainMap(dict.fromkeys(absent, nulls), rows)  # type: ignore[arg-type]
 
     def warnings(self, table: Table, missing: dict[int, Ints], discreet: bool) -> list[RowWarning]:
+        """If `discreet`, a row is far unless several training rows are near, so that none shows."""
+        found = self._by_column(table, missing, discreet)
+        far = self.surroundings.in_gaps(table, FEW_ROWS if discreet else 1)
+        if len(far):
+            outside = [row for own in found if own.reason == "out_of_range" for row in own.rows]
+            found += self.about_rows("far", np.setdiff1d(far, np.array(outside, np.int64)))
+        return found
+
+    def about_rows(
+        self, reason: Literal["far", "bias_not_covered"], rows: Ints
+    ) -> list[RowWarning]:
+        name = self._training.target.name
+        return [RowWarning(column=name, reason=reason, rows=rows.tolist())] if len(rows) else []
+
+    def _by_column(
+        self, table: Table, missing: dict[int, Ints], discreet: bool
+    ) -> list[RowWarning]:
         (low, high, n_missing), (least, most) = table.ranges.tolist(), self._usual
         rare = self._is_rare if discreet else ()
         return [

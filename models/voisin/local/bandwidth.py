@@ -13,6 +13,10 @@ from voisin.support.arrays import Floats
 from voisin.support.progress import Progress
 
 RIDGES = np.concatenate([[1e-8, 1e-7, 1e-6], np.geomspace(1e-5, 1e2, 29)])
+# Along a few coordinates a line needs no more, and a larger ridge would flatten it at every edge
+# to spare one outlying row.
+_LIGHT_RIDGES = RIDGES[RIDGES < 4e-3]
+_FEW_FEATURES, _FEW_SLOPES = 3, 6
 
 # One bandwidth may cost this many seconds, by the smoother's estimate, before the whole range
 # is searched on fewer rows and only the region of its best on them all.
@@ -89,7 +93,8 @@ def choose_bandwidth(
     """Settle whichever of the `given` bandwidth and ridge is None."""
     bandwidth, ridge = given
     smoother = Smoother(left_out.index, left_out.sums, profile, slopes, ROUGH)
-    ridges = RIDGES if ridge is None else np.array([ridge])
+    are_few = len(set(slopes.axes)) <= _FEW_FEATURES and len(slopes.axes) <= _FEW_SLOPES
+    ridges = np.array([ridge]) if ridge is not None else _LIGHT_RIDGES if are_few else RIDGES
     search = _Search(left_out, smoother, ridges, sample, empty)
     if bandwidth is None:
         values, risks = _search_range(search, progress)

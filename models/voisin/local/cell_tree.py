@@ -6,13 +6,14 @@ import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
 from voisin.columns.design import Design, as_float32, fit_design
+from voisin.compiled.columns import NUMBER
 from voisin.compiled.sums import add_rows
 from voisin.compiled.trees import prune, sum_upwards
 from voisin.data import splits
 from voisin.data.predictor import Features
 from voisin.data.sample import SCORED_ROWS, Sample
 from voisin.data.table import Table
-from voisin.local.cells import Cells
+from voisin.local.cells import Bounds, Cells
 from voisin.local.trees import Trees
 from voisin.local.tuning import TuningCurve, smoothest_best
 from voisin.support.arrays import Floats
@@ -35,6 +36,23 @@ class Boxes(Cells):
     def keys(self, table: Table, rows: slice) -> Floats:
         matrix = as_float32(self.design.matrix(table.take(rows)))
         return self.tree.leaves(matrix)[:, None].astype(np.float64)
+
+    def bounds(self, table: Table) -> Bounds:
+        """A cell holds its upper bound, and not its lower one."""
+        links, axes = self.tree.links, self.design.numbers.axes
+        cut = [a for a in np.unique(links[:, 0]) if 0 <= a < len(axes) and axes[a].kind == NUMBER]
+        matrix = as_float32(self.design.matrix(table))
+        limits = {a: np.repeat([[-np.inf], [np.inf]], len(table), axis=1) for a in cut}
+        rows, nodes = np.arange(len(table)), np.zeros(len(table), np.int64)
+        while (is_inner := links[nodes, 0] >= 0).any():
+            rows, nodes = rows[is_inner], nodes[is_inner]
+            features, thresholds = links[nodes, 0], self.tree.thresholds[nodes]
+            goes_right = (matrix[rows, features] > thresholds).astype(np.int64)
+            for a in limits.keys() & set(features):
+                own = features == a
+                limits[a][1 - goes_right[own], rows[own]] = thresholds[own]
+            nodes = links[nodes, 1 + goes_right]
+        return {axes[a].column: own * axes[a].scale + axes[a].origin for a, own in limits.items()}
 
     def n_keys(self) -> float:
         return len(self.tree.links)

@@ -1,12 +1,12 @@
-"""Product partitions: a regular grid, or given edges."""
+"""Product partitions: a regular grid, or edges that are given or at quantiles."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from voisin.columns.metric import Metric
+from voisin.columns.metric import Axis, Metric
 from voisin.compiled.columns import CATEGORY, NUMBER, Digits, grid_cells
 from voisin.data.distinct import Distinct
 from voisin.data.sample import Sample
@@ -17,11 +17,20 @@ from voisin.support.lazy import lazy
 from voisin.support.tags import stored
 from voisin.support.threads import each
 
+_MOST_COUNTS = 60  # of quantile cells that are tried
+
+Bounds = dict[int, Floats]
+"""For the numbers that are cut, by column: two rows, of lower bounds and of upper ones."""
+
 
 class Cells(ABC):
     @abstractmethod
     def keys(self, table: Table, rows: slice) -> Floats:
         """For these rows, a matrix in which two rows are equal when they lie in the same cell."""
+
+    @abstractmethod
+    def bounds(self, table: Table) -> Bounds:
+        """Those of each row's cell, in the data's units."""
 
     def n_keys(self) -> float:
         """If a key is one whole number from 0, how many there can be; otherwise infinity."""
@@ -51,12 +60,8 @@ class Grid(Cells):
         n_axes = len(self._widths)
         extremes = Table(self.training.columns, np.nan_to_num(self.training.ranges[:2]))
         far = np.full(n_axes, 1e300)
-        unpacked = Digits(np.arange(n_axes), np.ones(n_axes), -far, far)
-        lows, highs = self._words(extremes, slice(2), unpacked)
-        lows, highs = (
-            lows - 2,
-            highs + 2,
-        )  # an empty cell or two on each side, and an indicator's 0 or 1
+        # An empty cell or two on each side, and an indicator's 0 or 1.
+        lows, highs = np.ascontiguousarray(self._places(extremes)) + np.array([[-2], [2]])
         words, places, word, place = np.zeros(n_axes, np.int64), np.ones(n_axes), 0, 1.0
         for a in range(n_axes):
             size = float(highs[a] - lows[a] + 1)
@@ -73,8 +78,22 @@ class Grid(Cells):
         grid_cells(self.metric.axes_for(table), values, self._widths, digits, words)
         return words.T
 
+    def _places(self, table: Table) -> Floats:
+        """For each row and axis, the j of its cell [jh, (j+1)h)."""
+        far = np.full(len(self._widths), 1e300)
+        unpacked = Digits(np.arange(len(far)), np.ones(len(far)), -far, far)
+        return self._words(table, slice(None), unpacked)
+
     def keys(self, table: Table, rows: slice) -> Floats:
         return self._words(table, rows, self._digits)
+
+    def bounds(self, table: Table) -> Bounds:
+        axes = zip(self.metric.axes, self._places(table).T, self._widths, strict=True)
+        return {
+            axis.column: _uncurved(axis, np.array([places, places + 1]) * width)
+            for axis, places, width in axes
+            if axis.kind == NUMBER
+        }
 
     def n_keys(self) -> float:
         words, places, lows, highs = self._digits
@@ -103,19 +122,61 @@ class Edges(Cells):
             cells[:, a] = values if axis.kind == CATEGORY else lowered.searchsorted(values, "right")
         return cells
 
+    def bounds(self, table: Table) -> Bounds:
+        places = self.keys(table, slice(None)).astype(np.int64).T
+        return {
+            axis.column: np.array([-np.inf, *edges, np.inf])[np.array([own, own + 1])] * axis.scale
+            for axis, edges, own in zip(self.metric.axes, self.edges, places, strict=True)
+            if axis.kind == NUMBER and len(edges)
+        }
+
+
+def _uncurved(axis: Axis, images: Floats) -> Floats:
+    """The values that the axis's curve takes to these."""
+    if not len(axis.knots):
+        return images
+    values, own, slopes = axis.knots.T
+    beyond = images - images.clip(own[0], own[-1])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.interp(images, own, values) + np.where(beyond != 0, beyond / slopes[-1], 0.0)
+
+
+def quantile_edges(metric: Metric, table: Table) -> Callable[[int], dict[str, list[float]]]:
+    """Gives each number's edges for a count of cells. An edge is the least value of a cell."""
+    numbers = {a.column: table.values[:, a.column] for a in metric.axes if a.kind == NUMBER}
+    ordered = {table.columns[j].name: np.sort(own[~np.isnan(own)]) for j, own in numbers.items()}
+
+    def cut(values: Floats, count: int) -> list[float]:
+        count = min(count, len(values))
+        edges = values[np.arange(1, count) * len(values) // count]
+        # A least value that fills its cell would otherwise share the next one's.
+        second = values[min(int(values.searchsorted(values[0], "right")), len(values) - 1)]
+        return np.unique(edges.clip(min=second)).tolist() if second > values[0] else []
+
+    return lambda count: {name: cut(values, count) for name, values in ordered.items()}
+
+
+def choose_count(metric: Metric, sample: Sample, empty: Floats) -> tuple[int, TuningCurve]:
+    """The count of quantile cells of least leave-one-out risk, and the least among equals."""
+    edges = quantile_edges(metric, sample.table)
+    most = max(len(sample) / 2, 1) ** (1 / max(len(edges(1)), 1)) + 1
+    n_tried = int(np.clip(2e7 / len(sample), 20, _MOST_COUNTS))
+    counts = np.unique(np.geomspace(1, most, n_tried).round().astype(np.int64))
+
+    def risk(count: int) -> float:
+        return _left_out_risk(Edges.of(metric, sample.table, edges(count)), sample, empty)
+
+    risks = np.array(each(risk, counts.tolist()))
+    curve = TuningCurve.of("n_cells", counts, risks, len(sample.some_rows()))
+    return int(counts[::-1][smoothest_best(risks[::-1])]), curve
+
 
 def choose_width(metric: Metric, sample: Sample, empty: Floats) -> tuple[float, TuningCurve]:
-    """The cell width of least leave-one-out risk. `empty` is the prediction in an empty cell."""
+    """The cell width of least leave-one-out risk."""
     rows = sample.some_rows()
-    weights, truth = sample.row_weights[rows], sample.targets[rows] - sample.origin
 
     def risk(width: float) -> float:
-        keys = Grid(metric, width, sample.table).keys(sample.table, slice(None))
-        sums = _sums_in_sight(Distinct(keys), sample)[rows]
-        means = np.tile(empty - sample.origin, (len(rows), 1))
-        np.divide(sums[:, 1:], sums[:, :1], out=means, where=sums[:, :1] > 0)
-        losses = ((means - truth) ** 2).sum(axis=1) * sample.target.loss_factor
-        return float(np.average(losses, weights=weights))
+        return _left_out_risk(Grid(metric, width, sample.table), sample, empty)
 
     def risks(widths: Floats) -> Floats:
         return np.array(each(risk, widths.tolist()))
@@ -124,6 +185,16 @@ def choose_width(metric: Metric, sample: Sample, empty: Floats) -> tuple[float, 
     widths, curve = refine(risks, grid, risks(grid), rounds=3)
     best = float(widths[smoothest_best(curve)])
     return best, TuningCurve.of("cell_width", widths, curve, len(rows))
+
+
+def _left_out_risk(cells: Cells, sample: Sample, empty: Floats) -> float:
+    """`empty` is the prediction in an empty cell."""
+    rows = sample.some_rows()
+    sums = _sums_in_sight(Distinct(cells.keys(sample.table, slice(None))), sample)[rows]
+    means = np.tile(empty - sample.origin, (len(rows), 1))
+    np.divide(sums[:, 1:], sums[:, :1], out=means, where=sums[:, :1] > 0)
+    losses = ((means - (sample.targets[rows] - sample.origin)) ** 2).sum(axis=1)
+    return float(np.average(losses * sample.target.loss_factor, weights=sample.row_weights[rows]))
 
 
 def _whole_range(metric: Metric, table: Table, n_rows: int) -> Floats:

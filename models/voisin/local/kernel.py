@@ -1,7 +1,7 @@
 """Nadaraya-Watson, and its local linear form."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from voisin.columns.metric import Scaling, plain_metric
 from voisin.compiled.profiles import PROFILES
 from voisin.data.predictor import Estimate, Features, RowWeights
 from voisin.data.sample import Sample
-from voisin.data.table import Table
+from voisin.data.table import Table, medians
 from voisin.local.bandwidth import as_probabilities, choose_bandwidth
 from voisin.local.base import (
     LocalPredictor,
@@ -25,7 +25,7 @@ from voisin.local.neighborhood import NeighborhoodLearner
 from voisin.local.smoother import NO_SLOPES, Slopes, Smoother
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
-from voisin.support.arrays import LARGEST, Floats
+from voisin.support.arrays import LARGEST, Floats, deviation
 from voisin.support.errors import Refusal
 from voisin.support.lazy import lazy
 from voisin.support.progress import Progress
@@ -34,6 +34,8 @@ from voisin.support.tags import stored
 
 KernelName = Literal["gaussian", "epanechnikov", "tricube", "laplace"]
 Ridge = Annotated[float, Field(ge=1e-8, le=LARGEST), NotBoolean]
+
+_STEP = 0.1  # of a standard deviation: wide enough to even out the kinks of a learned curve
 
 
 @stored("kernel")
@@ -50,7 +52,8 @@ class Kernel(NeighborhoodLearner):
     degree: Literal[0, 1] = 0
     """0 for a weighted mean, 1 for a weighted line."""
     ridge: Ridge | Auto = "auto"
-    """The penalty on a line's squared slopes, per bandwidth."""
+    """The penalty on a line's squared slopes, per bandwidth. With up to three features, `auto`
+    keeps it too small to flatten the line."""
     on_empty: OnEmpty = "mean"
 
     def check(self, sample: Sample, features: Features) -> None:
@@ -184,6 +187,43 @@ class KernelPredictor(LocalPredictor):
             located, self.bandwidth, ridge, self._heaviest, top
         ):
             yield self._at_points(*listed)._replace(other_weight=other)
+
+    @lazy
+    def line_terms(self) -> Floats:
+        """For each training row, the coordinates that a line runs along."""
+        return self._smoother.slopes_of(self.metric.queries(self.space.sample.table).points)
+
+    def gradients(self, table: Table, columns: Sequence[int]) -> Floats:
+        """Each row's line's slopes in the data's units, of shape (columns, rows, targets)."""
+        smoother, steps = self._smoother, self._steps
+        out = np.zeros((len(columns), len(table), self.space.sample.target.width))
+        bandwidths, ridges = np.array([self.bandwidth]), np.array([self.fitted.ridge], float)
+        located = smoother.locate(self.metric.queries(table))
+
+        def fill(rows: slice) -> None:
+            batch, part = located.take(rows), table.take(rows)
+            sums = smoother.sums(batch, bandwidths)
+
+            def height(j: int, cells: Floats) -> Floats:
+                values = part.values.copy()
+                values[:, j] = cells
+                moved = batch._replace(queries=self.metric.queries(replace(part, values=values)))
+                return smoother.corrections(moved, sums, bandwidths, ridges)[:, 0, :, 0]
+
+            for at, j in enumerate(columns):
+                step = np.maximum(steps[j], 1e-9 * np.abs(cells := part.values[:, j]))
+                low, high = cells - step, cells + step
+                with np.errstate(over="ignore"):
+                    out[at, rows] = (height(j, high) - height(j, low)) / (high - low)[:, None]
+
+        smoother.each_chunk(len(table), 1, fill)
+        return out.clip(-1e300, 1e300)
+
+    @lazy
+    def _steps(self) -> list[float]:
+        sample = self.space.sample
+        values = sample.table.take(sample.some_rows(2000)).values
+        return [_STEP * deviation(own) or 1.0 for own in np.nan_to_num(values - medians(values)).T]
 
     @lazy
     def _heaviest(self) -> Floats:
