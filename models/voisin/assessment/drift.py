@@ -105,7 +105,7 @@ def _numbers(old: Floats, new: Floats, draws: Array | None) -> _Test:
     values = values[np.append(is_apart, True)]
     shares = (own.searchsorted(values, "right") / len(own) for own in (ordered, others))
     distance = float(np.abs(np.subtract(*shares)).max())
-    inflation = _inflation(1.0 * ordered.searchsorted(old), draws)
+    inflation = _inflation(ordered.searchsorted(old).astype(float), draws)
     size = 1 / (inflation / len(old) + min(inflation / len(new), 1.0))
     return _Test(distance, float(kolmogorov(distance * size**0.5)))
 

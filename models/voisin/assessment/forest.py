@@ -105,20 +105,25 @@ def _indicators(scores: Floats) -> Floats:
     return below / np.maximum(below.std(axis=0), 0.1)
 
 
+def common_levels(rows: Sample, j: int, draws: Ints) -> Ints:
+    """Each row's code in a category. All the rare levels have the one after the last."""
+    size = len(rows.table.columns[j].levels) + 1
+    codes = rows.table.values[:, j].astype(np.int64) % size
+    counts = np.bincount(np.unique(draws * size + codes) % size, minlength=size)
+    return np.where(counts[codes] >= _DRAWS_PER_LEVEL, codes, size - 1)
+
+
 def _level_spreads(rows: Sample, j: int, draws: Ints) -> Floats:
     """For a category, how far from the middle rank each level's rows lie, and then any other's."""
-    column, n_rows = rows.table.columns[j], len(rows)
-    if column.type != "category":
+    if rows.table.columns[j].type != "category":
         return np.zeros(0)
-    size = len(column.levels) + 1
-    codes = rows.table.values[:, j].astype(np.int64) % size
-    is_common = (
-        np.bincount(np.unique(draws * size + codes) % size, minlength=size) >= _DRAWS_PER_LEVEL
+    codes, size = common_levels(rows, j, draws), len(rows.table.columns[j].levels) + 1
+    gaps, counts = (
+        np.abs(np.arange(len(rows)) / len(rows) - 0.5) - 0.25,
+        np.bincount(codes, None, size),
     )
-    codes = np.where(is_common[codes], codes, size - 1)
-    gaps = np.abs(np.arange(n_rows) / n_rows - 0.5) - 0.25
-    spreads = np.bincount(codes, gaps, size) / (np.bincount(codes, minlength=size) + 1)
-    return np.where(is_common, spreads, spreads[-1])
+    spreads = np.bincount(codes, gaps, size) / (counts + 1)
+    return np.where(counts > 0, spreads, spreads[-1])
 
 
 class _Halves:

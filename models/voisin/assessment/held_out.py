@@ -12,7 +12,7 @@ from voisin.aggregation.fit import Fit
 from voisin.assessment.conformal import Intervals, Sets
 from voisin.assessment.diagnostics import Consistency, consistency, measure_weights
 from voisin.assessment.importance import Importance, Shuffles
-from voisin.assessment.later import Forked, fit_for_later, in_order, later_splits, time_column
+from voisin.assessment.later import Forked, in_order, later_splits, predict_later, time_column
 from voisin.assessment.local_parts import as_local
 from voisin.assessment.new_groups import by_identifier, new_group_splits, repeated_identifier
 from voisin.assessment.residuals import Residuals
@@ -103,7 +103,9 @@ def validate_on(fit: Fit, test: Sample, progress: Progress) -> HeldOut:
     if isinstance(fit.learner, Aggregate):  # for its best member, and what its members remember
         train = fit.sample.changed(withheld=(test,))
         again, rivals = fit.learner.fit_with_rivals(train, fit.features, progress)
-        predictor = replace(predictor, within=again) if isinstance(predictor, Forked) else again
+        if isinstance(predictor, Forked) and predictor.later is not predictor.within:
+            again = replace(predictor, within=again)
+        predictor = again
     test = test.take(test.some_rows(SCORED_ROWS))
     shuffles = Shuffles(fit, test)
     outcome = _test(predictor, rivals, fit.sample, test, range(len(test)), shuffles)
@@ -169,11 +171,9 @@ def _scenario(
     steps = progress.split([1] * len(folds))
 
     def run(i: int) -> Floats:
-        train = sample.training_part(folds[i].train)
         if sample.table.columns[column].type == "datetime":
-            predictor = fit_for_later(fit.learner, train, fit.features, column, steps[i])
-        else:
-            predictor = fit.learner.fit(train, fit.features, steps[i])
+            return predict_later(fit, folds[i], steps[i])
+        predictor = fit.learner.fit(sample.training_part(folds[i].train), fit.features, steps[i])
         return predictor.estimate(sample.table.take(folds[i].test)).values
 
     tested = _tested(arranged, folds)

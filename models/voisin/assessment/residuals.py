@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from voisin.assessment.conformal import Quantiles
+from voisin.assessment.error_scale import ErrorScale, choose_scale
 from voisin.assessment.forest import NO_FOREST, ScoreForest, grow
 from voisin.assessment.risk import Predictions
 from voisin.compiled.quantiles import Scores, fill_quantiles
@@ -19,22 +19,9 @@ from voisin.support.tags import stored
 from voisin.support.threads import each_slice
 
 _COMMON_SHARE = 0.002  # of a row's distribution is all the scores', so that far tails exist
-_POWERS, _OFFSETS = (0.25, 0.5, 0.75, 1.0), (0.001, 0.01, 0.1, 0.5)
-_SURE_GAIN = 3.0  # in log likelihood, for a scale that follows the prediction
 _MASS_SHARE, _MASS_ROWS = 0.05, 10  # at the least or the greatest target, to make it a limit
 _NO_LIMIT = 4 * LARGEST
 _CHUNK = 2048
-
-
-class _Scale(NamedTuple):
-    """`(|prediction| / unit + offset) ** power`: errors often grow with what is predicted."""
-
-    unit: float = 1.0
-    offset: float = 1.0
-    power: float = 0.0
-
-    def at(self, predictions: Floats) -> Floats:
-        return np.minimum(np.abs(predictions) / self.unit + self.offset, LARGEST) ** self.power
 
 
 @stored("residuals")
@@ -42,8 +29,9 @@ class _Scale(NamedTuple):
 class Residuals:
     """A quantile is `prediction + scale × score`, for a quantile of the scores of similar rows."""
 
-    shape: tuple[float, ...]
-    """The scale, and then the least and the greatest quantile."""
+    scale: ErrorScale
+    limits: tuple[float, float]
+    """The least quantile and the greatest."""
     scores: Floats
     """In rising order. A target that lies on a limit has an infinite one, and so stays there."""
     weights: Floats
@@ -63,8 +51,10 @@ class Residuals:
     def calibrate(cls, tested: Sample, held_out: Predictions, inputs: Features) -> "Residuals":
         predictions = held_out.values[:, 0]
         errors, (floor, ceiling) = tested.y - predictions, _limits(tested)
-        scale = _choose_scale(predictions, np.abs(errors), tested.row_weights)
-        scores = errors / scale.at(predictions)
+        clusters = np.arange(len(tested)) if held_out.clusters is None else held_out.clusters
+        draws = np.unique_inverse(clusters)[1]
+        scale = choose_scale(tested, inputs, predictions, errors, draws)
+        scores = errors / scale.at(tested.table, predictions)
         if tested.time is not None:
             # A level that was missed in one period is as likely to be missed the other way next.
             scores[::2] -= 2 * np.average(scores, weights=tested.row_weights)
@@ -72,14 +62,13 @@ class Residuals:
         scores[tested.y <= floor], scores[tested.y >= ceiling] = -np.inf, np.inf
         order = np.lexsort((tested.random("ties").random(len(scores)), scores))
         rows, scores = tested.take(order), scores[order]
-        draws = np.arange(len(rows)) if held_out.clusters is None else held_out.clusters[order]
-        grown = grow(rows, inputs, predictions[order], scores, np.unique_inverse(draws)[1])
+        grown = grow(rows, inputs, predictions[order], scores, draws[order])
         weights = rows.row_weights / rows.row_weights.sum()
         places = weights.cumsum()
         if grown:
             places = grown.places * (1 - _COMMON_SHARE) + places * _COMMON_SHARE
         forest = grown.forest if grown else None
-        return cls((*scale, floor, ceiling), scores, weights, forest, Quantiles.of(places, weights))
+        return cls(scale, (floor, ceiling), scores, weights, forest, Quantiles.of(places, weights))
 
     @lazy
     def _packed(self) -> Scores:
@@ -98,7 +87,7 @@ class Residuals:
         """A row for each row, and a column for each level."""
         if len(table.columns) < self._n_columns or len(values) != len(table):
             raise ValueError("The rows do not fit the forest.")
-        fixed = self.forest.packed if self.forest else NO_FOREST, self._packed, self.shape
+        fixed = self.forest.packed if self.forest else NO_FOREST, self._packed, self.limits
         out, asked = np.empty((len(table), len(levels))), np.array(levels)
 
         def fill(rows: slice) -> None:
@@ -107,22 +96,6 @@ class Residuals:
 
         each_slice(fill, len(table), _CHUNK)
         return out
-
-
-def _choose_scale(predictions: Floats, sizes: Floats, weights: Floats) -> _Scale:
-    """The likeliest for errors of Laplace's law, if it is surely better than a constant."""
-    unit, shares = float(np.abs(predictions).mean()), weights / weights.sum()
-    if not (unit and sizes.any()):
-        return _Scale()
-
-    def loss(scale: _Scale) -> float:
-        at = scale.at(predictions)
-        return float(np.log(shares @ (sizes / sizes.max() / at)) + shares @ np.log(at))
-
-    least = float(np.abs(predictions).min()) / unit / 2  # nothing shows errors vanishing below it
-    scales = (_Scale(unit, least + offset, power) for power in _POWERS for offset in _OFFSETS)
-    best = min(scales, key=loss)
-    return best if (loss(_Scale()) - loss(best)) * len(sizes) > _SURE_GAIN else _Scale()
 
 
 def _limits(tested: Sample) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from voisin.compiled.jit import inlined, kernel
-from voisin.support.arrays import LARGEST, Array, Floats, Ints
+from voisin.support.arrays import Array, Floats, Ints
 
 _BLOCK = 64  # ranks whose weights are summed, so that a search can step over them
 _ROUNDING = 1e-10
@@ -76,17 +76,15 @@ def _rank(place: float, shares: Floats, weights: Floats, blocks: Floats) -> int:
 def fill_quantiles(
     forest: Forest,
     scores: Scores,
-    shape: tuple[float, float, float, float, float],
+    limits: tuple[float, float],
     values: Floats,
     predictions: Floats,
+    scales: Floats,
     levels: Floats,
     out: Floats,
 ) -> None:
-    """Write `prediction + scale × score` for each row and level.
-
-    `shape` is the scale's unit, offset and power, and then the least and the greatest quantile.
-    """
-    unit, offset, power, floor, ceiling = shape
+    """Write `prediction + scale × score` for each row and level, within the limits."""
+    floor, ceiling = limits
     n, n_trees = len(scores.shares), len(forest.roots)
     weights, blocks = np.zeros(n), np.zeros(n // _BLOCK + 1)
     row, leaves = np.empty(len(forest.columns) + 1), np.empty(n_trees, np.int64)
@@ -116,13 +114,12 @@ def fill_quantiles(
                 rank = forest.members[m]
                 weights[rank] += scores.weights[rank] * share
                 blocks[rank // _BLOCK] += scores.weights[rank] * share
-        scale = min(abs(prediction) / unit + offset, LARGEST) ** power
         for at in range(len(levels)):
             if abs(places[at]) > 1.5:
                 score = scores.values[0 if places[at] < 0 else n + 1]
             else:
                 score = scores.values[1 + _rank(places[at], scores.shares, weights, blocks)]
-            out[i, at] = min(max(prediction + scale * score, floor), ceiling)
-        for leaf in leaves:
-            for m in range(forest.spans[leaf, 0], forest.spans[leaf, 1]):
+            out[i, at] = min(max(prediction + scales[i] * score, floor), ceiling)
+        for node in leaves:
+            for m in range(forest.spans[node, 0], forest.spans[node, 1]):
                 weights[forest.members[m]] = blocks[forest.members[m] // _BLOCK] = 0.0

@@ -94,6 +94,7 @@ class Answerer:
         held_out, (fewest, name, value) = self._held_out, max(_needs(question))
         n_residuals = len(held_out.predictions.y) if held_out else 0
         if held_out is None or n_residuals < fewest:
+            self._fit.need_rows("An interval")
             raise Refusal(
                 f"{name}={value} takes {fewest} held-out rows, and this model has"
                 f" {n_residuals}. Ask for less, or validate it on more rows."

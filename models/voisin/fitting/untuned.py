@@ -8,7 +8,7 @@ from voisin.assessment.later import Forked, last_day
 from voisin.assessment.local_parts import as_local
 from voisin.assessment.risk import Predictions
 from voisin.columns.derivation import Derivation, DerivedPredictor
-from voisin.data.predictor import Predictor
+from voisin.data.predictor import NO_ROWS, Predictor
 from voisin.data.sample import Sample
 from voisin.data.table import UNSEEN, Table
 from voisin.fitting.description import Source
@@ -39,8 +39,18 @@ def untuned(model: TrainedModel, sample: Sample, source: Source) -> TrainedModel
 
 def _over(predictor: Predictor, old: Sample, sample: Sample) -> Predictor:
     if isinstance(predictor, Forked):
-        within, later = (_over(own, old, sample) for own in (predictor.within, predictor.later))
-        return Forked(predictor.column, last_day(sample, predictor.column), within, later)
+        within = later = _over(predictor.within, old, sample)
+        if predictor.later is not predictor.within:
+            later = _over(predictor.later, old, sample)
+        end = last_day(sample, predictor.column)
+        return replace(
+            predictor,
+            end=end,
+            within=within,
+            later=later,
+            tested=NO_ROWS,
+            trial=predictor.trial[:0],
+        )
     if (part := as_local(predictor)) is None:
         raise Refusal(
             "retune=false is for `partition`, `knn` and `kernel`, which only average their rows."

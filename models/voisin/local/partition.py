@@ -114,7 +114,9 @@ class Partition(LocalLearner):
             count, curve = choose_count(metric, sample, fallback(sample, self.on_empty))
         edges = quantile_edges(metric, sample.table)(count)
         cells, space = Edges.of(metric, sample.table, edges), Space(metric, sample)
-        return PartitionPredictor(space, cells, "quantile", None, edges, self.on_empty, curve)
+        return PartitionPredictor(
+            space, cells, "quantile", None, edges, self.on_empty, curve, count
+        )
 
     def _fit_grid(self, sample: Sample, features: Features) -> "PartitionPredictor":
         width = "auto" if self.cell_width is None else self.cell_width
@@ -143,6 +145,8 @@ class FittedPartition(Result):
     """As given, or at the quantiles."""
     n_cells: int
     """The number of cells that hold a training row."""
+    n_cells_per_number: int | None = None
+    """For quantile cells, the setting `n_cells`, as given or chosen."""
     scaling: Scaling
     """The scaling in effect. A tree's cells are the same at any scale."""
     on_empty: OnEmpty
@@ -158,6 +162,7 @@ class PartitionPredictor(LocalPredictor):
     edges: dict[str, list[float]] | None
     on_empty: OnEmpty
     curve: TuningCurve | None
+    n_cells_per_number: int | None = None
 
     @lazy
     def _totals(self) -> CellTotals:
@@ -191,6 +196,7 @@ class PartitionPredictor(LocalPredictor):
             cell_width=self.cell_width,
             edges=self.edges,
             n_cells=self._totals.n_occupied,
+            n_cells_per_number=self.n_cells_per_number,
             scaling=self.metric.scaling,
             on_empty=self.on_empty,
         )

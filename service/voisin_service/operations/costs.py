@@ -16,6 +16,7 @@ class Costs:
 
     predict: RowCost
     n_training_rows: int
+    n_inputs: int
     n_members: int
     """Those that have a weight."""
     n_values: int
@@ -35,17 +36,28 @@ class Costs:
         return cls(
             predict=RowCost(estimator.seconds_per_row + _SECONDS_PER_BYTE * n_bytes, n_bytes),
             n_training_rows=description.n_rows,
+            n_inputs=len(description.inputs),
             n_members=sum(member.weight != 0 for member in members),
             n_values=len(labels),
             label_bytes=label_bytes,
         )
 
     def to_predict(self, question: voisin.Question) -> RowCost:
-        if question.coverage is None:
+        if not (question.coverage or question.quantiles or question.confidence or question.slopes):
             return self.predict
-        # An interval searches the residuals; a set may name every class.
-        n_bytes = self.predict.n_bytes + self.n_values * (8 + self.label_bytes // 4)
-        return RowCost(self.predict.seconds + 1e-4, n_bytes)
+        seconds, n_bytes = self.predict
+        if question.coverage:  # a set may name every class
+            n_bytes += self.n_values * (16 + self.label_bytes // 4)
+        if question.coverage or question.quantiles:
+            n_levels = len(question.quantiles or ())
+            seconds, n_bytes = seconds + 5e-5 + 1e-6 * n_levels, n_bytes + 24 * n_levels
+        if question.slopes:
+            seconds += 2 * self.predict.seconds + 2e-4 * self.n_inputs
+            n_bytes += 24 * self.n_inputs
+        if question.confidence:  # a row may weigh every training row; the first one tunes a pilot
+            seconds += 10 * self.predict.seconds + 2e-3 + 2e-7 * self.n_training_rows
+            n_bytes += 128
+        return RowCost(seconds, n_bytes)
 
     def to_explain(self, top: int, kept_bytes: int) -> RowCost:
         """`kept_bytes` is the most that one training row has in the columns to keep."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
+import polars as pl
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
@@ -42,13 +43,13 @@ def submit_fit(store: Store, request: FitRequest, key: str | None, max_queue_len
             # Before the plan too, which reads the whole dataset.
             jobs.check_room(session, max_queue_length)
             request = _with_dataset_ids(session, request)
-            pins = {ref: registry.find_ready(session, ref).id for ref in request.model_references()}
+            pins = pins_of(session, request)
         description = _plan(store, request, pins).description
         with store.database.writing() as session:
             record = idempotency.earlier(session, ModelRecord)
             if record is None:
                 jobs.check_room(session, max_queue_length)
-                record = _queued_model(session, request, pins, description)
+                record = queued_model(session, new_id("mdl"), request, pins, description)
                 idempotency.add(session, record)
             return registry.show(record)
 
@@ -62,11 +63,26 @@ def run_fit(store: Store, job_try: JobTry) -> None:
     _save(store, job_try, plan.run(_Progress(store, job_try)))
 
 
+def pins_of(session: Session, request: FitRequest) -> dict[str, str]:
+    """The id that each `model` member means now."""
+    return {ref: registry.find_ready(session, ref).id for ref in request.model_references()}
+
+
 def _plan(
     store: Store, request: FitRequest, pins: Mapping[str, str]
 ) -> voisin.Plan[voisin.Estimator]:
     training = datasets.get_dataset(store, request.dataset)
-    frame = training_frame(datasets.read_frame(store, request.dataset), request, training)
+    return plan_on(store, request, pins, training, datasets.read_frame(store, request.dataset))
+
+
+def plan_on(
+    store: Store,
+    request: FitRequest,
+    pins: Mapping[str, str],
+    training: Dataset,
+    rows: pl.DataFrame,
+) -> voisin.Plan[voisin.Estimator]:
+    frame = training_frame(rows, request, training)
     members = {ref: load_estimator(store, model_id) for ref, model_id in pins.items()}
     plan = partial(voisin.plan, frame=frame, models=members)
     validation_frame = None
@@ -104,15 +120,19 @@ def _check_labels(description: voisin.Description, target: str, training: Datase
         )
 
 
-def _queued_model(
-    session: Session, request: FitRequest, pins: Mapping[str, str], description: voisin.Description
+def queued_model(
+    session: Session,
+    model_id: str,
+    request: FitRequest,
+    pins: Mapping[str, str],
+    description: voisin.Description,
 ) -> ModelRecord:
     # What the plan read may have been deleted since.
     for dataset_id in filter(None, (request.dataset, _validation_id(request))):
         datasets.find(session, dataset_id)
-    members = {ref: registry.find(session, model_id) for ref, model_id in pins.items()}
+    members = {ref: registry.find(session, member_id) for ref, member_id in pins.items()}
     return ModelRecord(
-        job=JobRecord(id=new_id("mdl"), status=Status.QUEUED),
+        job=JobRecord(id=model_id, status=Status.QUEUED),
         name=request.name,
         version=registry.next_version(session, request.name) if request.name else None,
         dataset_id=request.dataset,
@@ -123,9 +143,13 @@ def _queued_model(
     )
 
 
+def file_for(model_id: str) -> str:
+    """Each run has a file of its own, since one that comes too late removes what it wrote."""
+    return f"models/{model_id}-{secrets.token_hex(4)}.safetensors"
+
+
 def _save(store: Store, job_try: JobTry, estimator: voisin.Estimator) -> None:
-    # Each run has a file of its own, since one that comes too late removes what it wrote.
-    file = f"models/{job_try.job_id}-{secrets.token_hex(4)}.safetensors"
+    file = file_for(job_try.job_id)
     results = registry.results_of(estimator) | {"file": file}
     with (
         store.files.adding(file, voisin.dumps(estimator)),

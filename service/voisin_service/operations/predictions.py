@@ -14,6 +14,7 @@ from voisin_service.operations import datasets
 from voisin_service.operations.catalog import ServedModel
 from voisin_service.operations.chunks import Chunks, RowCost, too_large
 from voisin_service.operations.inputs import with_labels
+from voisin_service.schemas.predictions import ExplainQuery
 from voisin_service.storage import Store
 
 MAX_NEIGHBORS_SHOWN = 1_000_000
@@ -64,7 +65,7 @@ def in_column_order(
     if not warned:
         return []
     places = {name: place for place, name in enumerate(model.expected.types)}
-    return sorted(warned, key=lambda warning: (places[warning[0]], warning[1]))
+    return sorted(warned, key=lambda warning: (places.get(warning[0], len(places)), warning[1]))
 
 
 def stored_risk(model: ServedModel, asked: voisin.Decision) -> voisin.RiskReport:
@@ -102,24 +103,29 @@ def kept_training(store: Store, model: ServedModel, keep: list[str]) -> pl.DataF
     return datasets.read_frame(store, model.dataset.id, keep) if keep else pl.DataFrame()
 
 
-def cost_to_explain(model: ServedModel, top: int, kept: pl.DataFrame) -> RowCost:
+def cost_to_explain(model: ServedModel, asked: ExplainQuery, kept: pl.DataFrame) -> RowCost:
     texts = (column.str.len_bytes() for column in kept if column.dtype == pl.String)
     longest = sum(int(lengths.fill_null(0).to_numpy().max()) for lengths in texts)
-    return model.costs.to_explain(top, longest + sum(32 + len(name) for name in kept.columns))
+    cost = model.costs.to_explain(asked.top, longest + sum(32 + len(name) for name in kept.columns))
+    if not asked.contributions:
+        return cost
+    seconds = cost.seconds + model.estimator.seconds_per_contribution
+    return RowCost(seconds, cost.n_bytes + 4 * model.costs.predict.n_bytes)
 
 
 def explain_parts(
-    model: ServedModel, rows: pl.DataFrame, chunks: Chunks, top: int, kept: pl.DataFrame
+    model: ServedModel, rows: pl.DataFrame, chunks: Chunks, asked: ExplainQuery, kept: pl.DataFrame
 ) -> Iterator[list[dict[str, Any]]]:
     """For each chunk, the fields of its `RowExplanation`s."""
-    if rows.height * top > MAX_NEIGHBORS_SHOWN:
+    if rows.height * (top := asked.top) > MAX_NEIGHBORS_SHOWN:
         raise TooLarge(
             f"{rows.height:,} rows with top={top} would show more than "
             f"{MAX_NEIGHBORS_SHOWN:,} neighbours; send fewer rows, or lower top."
         )
     for chunk in chunks:
         with rows_numbered(range(chunk.start, chunk.stop)):
-            explanations = [item.model_dump() for item in model.estimator.explain(rows[chunk], top)]
+            found = model.estimator.explain(rows[chunk], top, asked.contributions)
+        explanations = [item.model_dump() for item in found]
         if kept.width:
             _add_kept([neighbor for item in explanations for neighbor in item["neighbors"]], kept)
         yield explanations

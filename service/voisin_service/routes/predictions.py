@@ -3,23 +3,23 @@
 from functools import partial
 from typing import Annotated
 
-import polars as pl
 from fastapi import APIRouter, Query, Request, Response
 
 from voisin import Diagnostics, MeasuredRisk, Question, RiskReport
-from voisin.reading import Expected, ReadOptions, TypedTable, read_body, read_ready
+from voisin.reading import Expected, read_ready
 from voisin_service.operations import predictions
 from voisin_service.operations.chunks import Chunks
 from voisin_service.operations.inputs import with_kept
 from voisin_service.operations.predictions import Rows
-from voisin_service.routes import examples
-from voisin_service.routes.access import admin_only, is_admin
+from voisin_service.routes import examples, reasons, refits
+from voisin_service.routes.access import is_admin
 from voisin_service.routes.answers import explanations_answer, json_answer, table_answer
-from voisin_service.routes.bodies import charset_of, table_bytes, with_charset
+from voisin_service.routes.bodies import charset_of, table_bytes
 from voisin_service.routes.formats import TABLE_ANSWERS, table_format
 from voisin_service.routes.openapi import table_body
 from voisin_service.routes.parameters import ModelRef, StoreDep, service_of
 from voisin_service.routes.problems import problems
+from voisin_service.routes.rows import rows_in, rows_sent
 from voisin_service.routes.serving import answer, read, served_model, with_rows
 from voisin_service.routes.work import supervised
 from voisin_service.schemas.predictions import (
@@ -35,7 +35,7 @@ from voisin_service.schemas.predictions import (
 _ANSWER_OPTIONS = Question.model_fields.keys()
 
 _router = partial(APIRouter, prefix="/models", tags=["predictions"], responses=problems(404, 409))
-router = _router()
+_admin_router = _router()
 any_role_router = _router()
 
 
@@ -65,12 +65,12 @@ async def predict(
             return json_answer(model, parts, chunks)
         return table_answer(model, parts, chunks, wanted)
 
-    may_be_quick = wanted is None and query.coverage is None and not query.keep
+    may_be_quick = wanted is None and not query.keep
     cost = model.costs.to_predict(query)
     return await answer(request, rows, cost, respond, may_be_quick)
 
 
-@router.get("/{ref}/risk")
+@_admin_router.get("/{ref}/risk")
 async def get_risk(
     request: Request, ref: ModelRef, query: Annotated[StoredRiskQuery, Query()]
 ) -> RiskReport:
@@ -79,7 +79,7 @@ async def get_risk(
     return await supervised(request, predictions.stored_risk, model, query)
 
 
-@router.post(
+@_admin_router.post(
     "/{ref}/risk", responses=problems(408, 413), openapi_extra=table_body(examples.LABELLED_ROWS)
 )
 async def measure_risk(
@@ -91,13 +91,13 @@ async def measure_risk(
     have it too, it weights them. `new_rows` is the risk on those that the model was not trained on.
     """
     model = await served_model(request, ref)
-    rows = await _rows(request, query, predictions.expected_with_target(model))
+    rows = await rows_sent(request, query, predictions.expected_with_target(model))
     limit = service_of(request).settings.max_answer_size
     measure = partial(predictions.measure_risk, model, rows, query, limit)
     return await with_rows(request, rows, measure)
 
 
-@router.post(
+@_admin_router.post(
     "/{ref}/explain",
     response_model=Explanations,
     responses=problems(408, 413),
@@ -108,22 +108,23 @@ async def explain(
 ) -> Response:
     """Show the training rows and the weights behind each prediction.
 
-    `keep` copies columns of the training dataset into each neighbour.
+    `keep` copies columns of the training dataset into each neighbour. `contributions` adds each
+    column's share of the prediction.
     """
     model = await served_model(request, ref)
-    rows = await _rows(request, query, model.expected)
+    rows = await rows_sent(request, query, model.expected)
     limit = service_of(request).settings.max_answer_size
 
     def respond() -> Response:
         kept = predictions.kept_training(store, model, query.keep)
-        chunks = Chunks(rows.height, predictions.cost_to_explain(model, query.top, kept), limit)
-        parts = predictions.explain_parts(model, rows, chunks, query.top, kept)
+        chunks = Chunks(rows.height, predictions.cost_to_explain(model, query, kept), limit)
+        parts = predictions.explain_parts(model, rows, chunks, query, kept)
         return explanations_answer(model, parts, chunks)
 
     return await with_rows(request, rows, respond)
 
 
-@router.get("/{ref}/diagnostics")
+@_admin_router.get("/{ref}/diagnostics")
 async def get_diagnostics(request: Request, ref: ModelRef) -> Diagnostics:
     """Show the tuning curve, the feature scales and the consistency diagnostics."""
     model = await served_model(request, ref)
@@ -137,19 +138,9 @@ async def _rows_to_predict(request: Request, query: PredictQuery, expected: Expe
         ready = await read(request, data, read_ready, expected)
         if ready is not None:
             return ready
-    return (await _table(request, data, query, with_kept(expected, query.keep))).to_dict()
+    return (await rows_in(request, data, query, with_kept(expected, query.keep))).to_dict()
 
 
-async def _rows(request: Request, options: ReadOptions, expected: Expected) -> pl.DataFrame:
-    return await _table(request, await table_bytes(request), options, expected)
-
-
-async def _table(
-    request: Request, data: bytes, options: ReadOptions, expected: Expected
-) -> pl.DataFrame:
-    source = await read(request, data, read_body, with_charset(request, options), expected)
-    if isinstance(source, TypedTable):
-        return source.frame
-    await admin_only(request)
-    store = service_of(request).store
-    return await supervised(request, predictions.stored_rows, store, source, expected)
+router = APIRouter()
+for part in (_admin_router, reasons.router, refits.router):
+    router.include_router(part)

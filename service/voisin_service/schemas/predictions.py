@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from voisin import Decision, Explanation, Label, Neighbor, Question, RowWarning
 from voisin.reading import ReadOptions
+from voisin_service.schemas.models import FitQuery
+from voisin_service.schemas.pages import Page
 
 
 class _Keep(BaseModel):
@@ -34,6 +36,25 @@ class PredictQuery(AnswerOptions, ReadOptions):
 
 class ExplainQuery(_Keep, ReadOptions):
     top: int = Field(default=10, ge=1, le=1000, description="The most neighbours for each row.")
+    contributions: bool = Field(default=False, description="Add each column's Shapley value.")
+
+
+class EffectsQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    column: str = Field(description="One of the model's features.", examples=["flipper_length_mm"])
+
+
+class DriftQuery(ReadOptions):
+    model_config = _Keep.model_config
+
+
+class RefitQuery(FitQuery, DriftQuery):
+    retune: bool = Field(
+        default=True,
+        description="If false, a local model keeps its settings, its scales and the residuals "
+        "behind its intervals, and has no held-out risk.",
+    )
 
 
 class StoredRiskQuery(Decision):
@@ -50,7 +71,7 @@ class Prediction(BaseModel):
     model: str = Field(description="The id of the model that answered.")
     predictions: list[Label] = Field(description="A number or a class for each row.")
     empty: list[int] = Field(description="Rows, from 0, whose neighbourhood held no training row.")
-    warnings: list[RowWarning] = Field(description="Values missing, unseen or far out of range.")
+    warnings: list[RowWarning] = Field(description="Values and rows that deserve a doubt.")
     classes: list[Label] | None = Field(default=None, description="For classification.")
     probabilities: list[list[float]] | None = Field(
         default=None, description="For each row, in the order of `classes`."
@@ -60,9 +81,30 @@ class Prediction(BaseModel):
     sets: list[list[Label]] | None = Field(
         default=None, description="With `coverage`, for classification."
     )
+    quantiles: list[list[float]] | None = Field(
+        default=None, description="With `quantiles`: for each row, in the order asked."
+    )
+    standard_error: list[float] | None = Field(
+        default=None, description="With `confidence`: that of each prediction, from its weights."
+    )
+    mean_lower: list[float] | None = Field(
+        default=None, description="With `confidence`: a bound on the true mean, not on a new row."
+    )
+    mean_upper: list[float] | None = Field(default=None, description="With `confidence`.")
+    slopes: dict[str, list[float | None]] | None = Field(
+        default=None, description="With `slopes`: by feature, and null where it is missing."
+    )
     kept: dict[str, list[Any]] | None = Field(
         default=None, description="The columns named by `keep`."
     )
+
+
+class CellPage(Page[dict[str, Any]]):
+    """A partition's cells, each with `n_rows`, `mean` and `standard_error`.
+
+    A number `x` gives `x_lower` and `x_upper`, which are null where the cell is not cut, and
+    `x_mean`. A category `c` gives `c_levels`, between bars.
+    """
 
 
 class KeptNeighbor(Neighbor):
