@@ -88,11 +88,12 @@ class Residuals:
         if len(table.columns) < self._n_columns or len(values) != len(table):
             raise ValueError("The rows do not fit the forest.")
         fixed = self.forest.packed if self.forest else NO_FOREST, self._packed, self.limits
-        out, asked = np.empty((len(table), len(levels))), np.array(levels)
+        cells, values = read_only(np.ascontiguousarray(table.values)), np.ascontiguousarray(values)
+        scales, asked = self.scale.at(table, values[:, 0]), np.array(levels)
+        out = np.empty((len(table), len(levels)))
 
         def fill(rows: slice) -> None:
-            cells = read_only(np.ascontiguousarray(table.values[rows]))
-            fill_quantiles(*fixed, cells, np.ascontiguousarray(values[rows]), asked, out[rows])  # type: ignore[arg-type]
+            fill_quantiles(*fixed, cells[rows], values[rows], scales[rows], asked, out[rows])
 
         each_slice(fill, len(table), _CHUNK)
         return out
