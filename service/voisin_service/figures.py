@@ -8,7 +8,7 @@ from typing import Any
 RARE_SHARE = 0.25
 METHOD_SETTINGS = (
     *("n_neighbors", "kernel", "bandwidth", "degree", "ridge", "cells", "cell_width", "edges"),
-    *("scaling", "on_empty", "solver", "n_draws"),
+    *("n_cells", "scaling", "on_empty", "solver", "n_draws"),
 )
 
 
@@ -32,6 +32,9 @@ def printable(text: str) -> str:
 
 def chosen_settings(fitted: Mapping[str, Any]) -> dict[str, str]:
     """The settings in a model's `fitted`, in full, so that sending them back repeats the fit."""
+    # There, `n_cells` counts the occupied cells, and the edges of quantile cells are a result.
+    n_cells = fitted.get("n_cells_per_number")
+    fitted = {**fitted, "n_cells": n_cells, "edges": None if n_cells else fitted.get("edges")}
     return {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name in METHOD_SETTINGS

@@ -32,7 +32,7 @@ def lines(summary):
     return dict(re.split(r"  +", line.strip(), maxsplit=1) for line in summary.splitlines())
 
 
-def test_the_commands_reach_every_route(api, voisin, name, tmp_path, monkeypatch):
+def test_the_commands_reach_every_route(api, voisin, penguins, name, tmp_path, monkeypatch):
     called, request = set(), Client.request
 
     def record(self, method, path, **arguments):
@@ -51,6 +51,14 @@ def test_the_commands_reach_every_route(api, voisin, name, tmp_path, monkeypatch
     assert lines(voisin("risk", name, twice))["In training"].startswith("684 of them")
     assert len(voisin("explain", name, data, "--top", "5").splitlines()) > 5 * 344
     assert "flipper_length_mm" in voisin("diagnostics", name)
+    assert voisin("effects", name, "--column", "island").count("\n") == 1 + 3
+    assert voisin("drift", name, twice).count("  no\n") == 7
+    cells = ("--method", "partition", "--n-cells", "2", "--features", "bill_length_mm")
+    split = voisin("fit", penguins, "--target", "body_mass_g", *cells, "--json")["id"]
+    assert (
+        len(voisin("cells", split).splitlines()) == 1 + len(voisin("cells", split, "--json")) == 3
+    )
+    assert voisin("refit", split, data, "--no-retune", "--json")["n_rows"] == 2 * 342
     assert "<html" in voisin("report", name)
 
     assert "live" in voisin("alias", f"{name}@1", "live")
@@ -104,6 +112,19 @@ def test_the_risk_on_new_identifiers_is_shown(voisin):
     assert model["request"]["non_negative"] is False
 
 
+def test_the_options_of_an_answer_reach_the_service(voisin):
+    x = np.random.default_rng(0).random((2, 200))
+    table = pl.DataFrame({"x": x[0], "y": 5 * x[0] + x[1] / 10}).write_csv()
+    fit = ("fit", "-", "--target", "y", "--method", "kernel", "--degree", "1", "--json")
+    model, row = voisin(*fit, input=table)["id"], "x\n0.5\n"
+    asked = ("--quantiles", "0.1,0.9", "--confidence", "0.9", "--slopes", "--json")
+    given = voisin("predict", model, "-", *asked, input=row)
+    [[low, high]] = given["quantiles"]
+    assert low < given["mean_lower"][0] < given["mean_upper"][0] < high
+    assert given["slopes"]["x"] == pytest.approx([5], abs=0.3)
+    assert "column x" in voisin("explain", model, "-", "--contributions", input=row)
+
+
 def test_the_risk_on_later_rows_is_shown(voisin):
     table = pl.DataFrame({"day": pl.Series(np.arange(100)).cast(pl.Date), "y": np.arange(100) / 3})
     summary = lines(voisin("fit", "-", "--target", "y", "--method", "knn", input=table.write_csv()))
@@ -112,7 +133,15 @@ def test_the_risk_on_later_rows_is_shown(voisin):
 
 
 @pytest.mark.parametrize(
-    "method", ["knn", "kernel", "kernel --degree 1", "partition", "partition --cells grid"]
+    "method",
+    [
+        "knn",
+        "kernel",
+        "kernel --degree 1",
+        "partition",
+        "partition --cells grid",
+        "partition --cells quantile",
+    ],
 )
 @pytest.mark.parametrize("features", ["bill_length_mm", "bill_length_mm,bill_depth_mm,sex"])
 def test_printed_settings_repeat_the_fit(voisin, penguins, method, features):

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from voisin_service.cli import datasets, fit, manage, server, streams, use
+from voisin_service.cli import datasets, fit, manage, reasons, server, streams, use
 from voisin_service.cli.output import fail
 
 
@@ -26,6 +26,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (server, fit, use, datasets, manage):
+for group in (server, fit, use, reasons, datasets, manage):
     app.add_typer(group.app)
 app.add_typer(streams.app, name="streams")

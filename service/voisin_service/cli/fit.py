@@ -1,4 +1,4 @@
-"""`voisin fit`: a file in, a model out."""
+"""`voisin fit` and `refit`: a file in, a model out."""
 
 import json
 from typing import Annotated, Any
@@ -9,8 +9,10 @@ from voisin_service.cli.connection import (
     AsJson,
     File,
     Read,
+    Ref,
     Url,
     connected,
+    read_options,
     table_of,
     upload_options,
 )
@@ -64,7 +66,8 @@ def fit(
     bandwidth: Annotated[Text, _option(METHOD, "H", "kernel: a number, or a JSON map.")] = None,
     degree: Annotated[Text, _option(METHOD, "0|1", "kernel: 1 fits local lines.")] = None,
     ridge: Annotated[Text, _option(METHOD, "R", "kernel: the penalty on slopes.")] = None,
-    cells: Annotated[Text, _option(METHOD, "NAME", "partition: tree or grid.")] = None,
+    cells: Annotated[Text, _option(METHOD, "NAME", "partition: tree, grid or quantile.")] = None,
+    n_cells: Annotated[Text, _option(METHOD, "N", "Quantile cells along each number.")] = None,
     cell_width: Annotated[Text, _option(METHOD, "H", "partition: a number, or a JSON map.")] = None,
     edges: Annotated[Text, _option(METHOD, "JSON", "partition: lists by feature.")] = None,
     on_empty: Annotated[Text, _option(METHOD, "NAME", "kernel, partition: mean or zero.")] = None,
@@ -95,6 +98,22 @@ def fit(
     with connected(url) as client, progress_bar("Fitting") as on_progress:
         model = client.fit(table_of(file), target, read=upload, on_progress=on_progress, **fields)
     print_answer(model, as_json, summary(model, client))
+
+
+@app.command()
+def refit(
+    model: Ref,
+    file: File,
+    retune: Annotated[bool, typer.Option(help="Choose a local model's settings again.")] = True,
+    read: Read = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a model's next version from its rows and new labelled ones, by the same request."""
+    options = {"retune": retune} | read_options(read)
+    with connected(url) as client, progress_bar("Fitting") as on_progress:
+        made = client.refit(model, table_of(file), on_progress=on_progress, **options)
+    print_answer(made, as_json, summary(made, client))
 
 
 def _value(text: str) -> Any:

@@ -1,7 +1,6 @@
-"""The commands that ask a model about rows, or about itself."""
+"""The commands that predict, and measure how well."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -19,10 +18,6 @@ from voisin_service.cli.connection import (
 from voisin_service.cli.output import print_answer, print_json, progress_bar
 from voisin_service.cli.risks import measured_lines, positive_position, risk_lines
 from voisin_service.cli.summaries import batch_summary
-from voisin_service.figures import number
-
-if TYPE_CHECKING:
-    from voisin_service.client.answers import Label
 
 app = typer.Typer()
 
@@ -38,7 +33,19 @@ Threshold = Annotated[
 PositiveClass = Annotated[
     str | None, typer.Option(metavar="CLASS", help="The class that --threshold is about.")
 ]
-_ANSWER_OPTIONS = ("keep", "coverage", "threshold", "positive_class")
+Quantiles = Annotated[
+    str | None, typer.Option(metavar="0.1,0.5,0.9", help="Add these quantiles of the target.")
+]
+Confidence = Annotated[
+    float | None, typer.Option(help="Add an interval for the true mean, as in --confidence 0.95.")
+]
+Slopes = Annotated[
+    bool | None, typer.Option("--slopes", help="For degree 1: add each number's derivative.")
+]
+_ANSWER_OPTIONS = (
+    *("keep", "coverage", "threshold", "positive_class"),
+    *("quantiles", "confidence", "slopes"),
+)
 
 
 def _answer_options(context: typer.Context) -> dict[str, Any]:
@@ -54,6 +61,9 @@ def predict(
     coverage: Coverage = None,
     threshold: Threshold = None,
     positive_class: PositiveClass = None,
+    quantiles: Quantiles = None,
+    confidence: Confidence = None,
+    slopes: Slopes = None,
     read: Read = None,
     url: Url = None,
     as_json: AsJson = False,
@@ -76,6 +86,9 @@ def batch(
     coverage: Coverage = None,
     threshold: Threshold = None,
     positive_class: PositiveClass = None,
+    quantiles: Quantiles = None,
+    confidence: Confidence = None,
+    slopes: Slopes = None,
     read: Read = None,
     url: Url = None,
     as_json: AsJson = False,
@@ -111,61 +124,3 @@ def risk(
         else:
             measured = client.risk(found["id"], table_of(file), **options)
             print_answer(measured, as_json, measured_lines(measured, positive))
-
-
-@app.command()
-def explain(
-    model: Ref,
-    file: File,
-    top: Annotated[int | None, typer.Option(help="The most training rows for each row.")] = None,
-    keep: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Training's columns to show.")
-    ] = None,
-    read: Read = None,
-    url: Url = None,
-    as_json: AsJson = False,
-) -> None:
-    """Print the training rows and the members behind each prediction."""
-    options = {"top": top, "keep": keep} | read_options(read)
-    with connected(url) as client:
-        explanations = client.explain(model, table_of(file), **options)
-    print_answer(explanations, as_json, _explanation_rows(explanations))
-
-
-@app.command()
-def diagnostics(model: Ref, url: Url = None, as_json: AsJson = False) -> None:
-    """Print each column's importance; with --json, the tuning curve and the rest too."""
-    with connected(url) as client:
-        found = client.diagnostics(model)
-    rows = [
-        (item["column"], _cell(item["increase"]), _cell(item["increase_se"]))
-        for item in found["importance"] or ()
-    ]
-    heading = ("COLUMN", "RISE OF THE SQUARED RISK WHEN SHUFFLED", "±")
-    print_answer(found, as_json, [heading, *rows] if rows else [("Importance", "not measured")])
-
-
-@app.command()
-def report(model: Ref, url: Url = None) -> None:
-    """Print a model's report, an HTML page that needs no other file."""
-    with connected(url) as client:
-        typer.echo(client.report(model).encode(), nl=False)
-
-
-def _explanation_rows(explanations: list[dict[str, Any]]) -> Iterator[tuple[str, ...]]:
-    yield "ROW", "PREDICTION", "FROM", "WEIGHT", "VALUE"
-    for row, item in enumerate(explanations):
-        start = str(row), _cell(item["prediction"])
-        for member in item["members"] or ():
-            name = f"member {member['name']}"
-            yield *start, name, _cell(member["weight"]), _cell(member["prediction"])
-        for near in item["neighbors"]:
-            kept = (f"{name}={_cell(cell)}" for name, cell in (near.get("kept") or {}).items())
-            name = " ".join([f"training row {near['row']}", *kept])
-            yield *start, name, _cell(near["weight"]), _cell(near["target"])
-        if abs(item["other_weight"]) > 1e-9:
-            yield *start, "all else", _cell(item["other_weight"]), "-"
-
-
-def _cell(value: "Label | None") -> str:
-    return "-" if value is None else number(value) if isinstance(value, float) else str(value)

@@ -90,6 +90,19 @@ class Client(Connection):
             model = self.request("POST", "/v1/models", params={"wait": 0}, json=body).json()
         return self._ready(model, on_progress)
 
+    def refit(
+        self,
+        ref: str,
+        table: TableLike,
+        /,
+        *,
+        on_progress: Callable[[Model], None] | None = None,
+        **options: Any,
+    ) -> Model:
+        """Make the next version from the model's rows and these, and wait for it."""
+        started = self.send_table(path_of("models", ref, "refit"), table, options | {"wait": 0})
+        return self._ready(started.json(), on_progress)
+
     def import_model(
         self, file: str | PathLike[str] | bytes | OnnxModel, /, **options: Any
     ) -> Model:
@@ -151,6 +164,22 @@ class Client(Connection):
     def diagnostics(self, ref: str) -> dict[str, Any]:
         """The columns' importance, the tuning curve, and the consistency diagnostics."""
         return self._get(path_of("models", ref, "diagnostics"))
+
+    def effects(self, ref: str, column: str) -> dict[str, Any]:
+        """The mean prediction as one column is set to each value."""
+        return self._get(path_of("models", ref, "effects"), column=column)
+
+    def cells(self, ref: str) -> Iterator[dict[str, Any]]:
+        """A partition's occupied cells."""
+        return self.pages(path_of("models", self.model(ref)["id"], "cells"), limit=1000)
+
+    def cells_csv(self, ref: str) -> bytes:
+        path = path_of("models", ref, "cells")
+        return self.request("GET", path, headers={"Accept": "text/csv"}).content
+
+    def drift(self, ref: str, table: TableLike, /, **options: Any) -> dict[str, Any]:
+        """The columns in which these rows are unlike the training rows."""
+        return self.send_table(path_of("models", ref, "drift"), table, options).json()
 
     def report(self, ref: str) -> str:
         """The model's report, as one HTML page."""
