@@ -102,7 +102,7 @@ async def infer(request: Request, ref: ModelRef, json_length: JsonLength = None)
     options = asked.parameters or _NO_OPTIONS
     respond = partial(_respond, model, asked, options, rows, not is_admin(request))
     cost = model.costs.to_predict(options)
-    return await answer(request, rows, cost, respond, may_be_quick=options.coverage is None)
+    return await answer(request, rows, cost, respond, may_be_quick=True)
 
 
 @model_router.post("/{ref}/versions/{version}/infer", **INFER)

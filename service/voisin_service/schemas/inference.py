@@ -99,7 +99,7 @@ class InferenceResponse(_Message):
     parameters: dict[str, str]
     """`model` is the model's id. `warnings`, if any, names values missing, unseen or far out."""
     outputs: list[Tensor]
-    """Those of the model's metadata; with `coverage`, also `lower` and `upper`, or `sets`."""
+    """Those of the model's metadata, and those that the parameters ask for."""
 
 
 class TensorMetadata(_Message):
