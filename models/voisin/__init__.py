@@ -2,6 +2,8 @@
 
 from voisin.aggregation.simplex import SimplexSolution, simplex_least_squares
 from voisin.assessment.diagnostics import Diagnostics
+from voisin.assessment.drift import ColumnDrift, Drift
+from voisin.assessment.effects import Effects
 from voisin.assessment.explanation import Explanation, MemberPrediction, Neighbor
 from voisin.assessment.importance import Importance
 from voisin.assessment.risk import ColumnRisk, MeasuredRisk, Risk, RiskReport
@@ -39,12 +41,15 @@ __all__ = [
     "AggregateClassifier",
     "AggregateRegressor",
     "Answer",
+    "ColumnDrift",
     "ColumnRisk",
     "ColumnType",
     "ColumnWarning",
     "Decision",
     "Description",
     "Diagnostics",
+    "Drift",
+    "Effects",
     "Estimator",
     "Explanation",
     "Fitted",
