@@ -128,13 +128,16 @@ class DerivingLearner(Learner):
 
     def fit(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
         if sample.is_derived:
-            return self.fit_as_given(sample, features, progress)
+            return self._fit_derived(sample, features, progress)
         if self.derives():
             derivation, rows, used = sample.shared(features, lambda: derive(sample, features))
         else:
             derivation, rows, used = _spread_vectors(sample, features, self.keeps_lengths())
-        predictor = self.fit_as_given(rows, used, progress)
+        predictor = self._fit_derived(rows, used, progress)
         return DerivedPredictor(derivation, predictor) if derivation else predictor
+
+    def _fit_derived(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
+        return self.fit_as_given(sample, features, progress)
 
     @abstractmethod
     def fit_as_given(self, sample: Sample, features: Features, progress: Progress) -> Predictor:

@@ -190,7 +190,7 @@ class Sample:
         """The targets, centred and standardised. Of many classes, only the `most` commonest."""
         if not self.target.classes:
             return (self.targets - self.mean) / self.spread
-        whole = self.place[0] if self.place[0].target.classes else self
+        whole = self.place[0] if self.place[0].target is self.target else self
         commonest = np.argsort(-whole.mean, kind="stable")[:most]
         classes = np.array([1]) if self.target.is_binary else np.sort(commonest)
         return ((self.y[:, None] == classes) - self.mean[classes]) / self.spread

@@ -17,7 +17,7 @@ from voisin.data.predictor import Features
 from voisin.data.sample import Sample
 from voisin.data.table import Table
 from voisin.local.descent import Schedule, descend
-from voisin.local.scales import compact_scores
+from voisin.local.scales import unit_scores
 from voisin.support.arrays import Array, Floats, Ints
 from voisin.support.lazy import lazy
 from voisin.support.tags import stored
@@ -94,7 +94,7 @@ class _Steps:
     def __init__(self, sample: Sample, inputs: Array) -> None:
         self.sample, self.inputs, self.random = sample, inputs, sample.random("steps")
         self.weights = (sample.row_weights / sample.row_weights.mean()).astype(np.float32)
-        self.scores = compact_scores(sample, sample).astype(np.float32)
+        self.scores = unit_scores(sample, sample).astype(np.float32)
         self.summands = np.column_stack([self.weights, self.scores * self.weights[:, None]])
 
     def line(self) -> Floats:
@@ -137,7 +137,7 @@ class _Steps:
     def watching(self, inputs: Array, watched: Sample) -> Callable[[Sequence[Array]], float]:
         rows = self.sample.some_rows(2 * _REFERENCES)
         references, summands = self.inputs[rows], self.summands[rows]
-        scores = compact_scores(watched, self.sample)
+        scores = unit_scores(watched, self.sample)
 
         def loss(arrays: Sequence[Array]) -> float:
             points, others = inputs @ arrays[0], _Others(references @ arrays[0])

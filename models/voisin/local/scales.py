@@ -28,7 +28,6 @@ _STEPS, _STEP_SIZE = 60, 0.16
 _PENALTY = 4.0  # on the lengths, in units of one row's loss: useless features fade
 _NEGLIGIBLE = 0.01  # a coordinate this much shorter than the longest is dropped
 _KNOTS = 33
-_SCORES = 16
 
 
 def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> Metric:
@@ -54,7 +53,7 @@ def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> M
     metric = Metric("learned", features, tuple(axes))
     n_features = len(leading(table, features, 4))
     start = np.full(len(metric.caps), min(1, 4 / n_features) ** 0.5)
-    detailed, scores = start.copy(), compact_scores(sample, sample)
+    detailed, scores = start.copy(), unit_scores(sample, sample)
     for a, axis in enumerate(ranks.values()):
         detailed[a] = max(start[a], _finest_detail(table.values[:, axis.column], scores))
     lengths, loss = _descend(sample, metric, start, effort)
@@ -75,14 +74,9 @@ def learned_metric(sample: Sample, features: Features, effort: float = 1.0) -> M
     return Metric("learned", features, tuple(_levelled(axis, table) for axis in merged))
 
 
-def compact_scores(rows: Sample, training: Sample) -> Floats:
-    """Targets in few columns, whose squared errors are a share of training's variance."""
-    target = training.target
-    if target.width > _SCORES:
-        # Random signs keep the distances between so many classes' indicators, on average.
-        signs = training.random("signs").choice([-1.0, 1.0], (target.width + 1, _SCORES))
-        return signs[rows.y.astype(np.int64)] / _SCORES**0.5
-    scores = (rows.targets - training.mean)[:, target.free_columns] / training.spread
+def unit_scores(rows: Sample, training: Sample) -> Floats:
+    """Targets whose squared errors are a share of training's variance."""
+    scores = (rows.targets - training.mean)[:, training.target.free_columns] / training.spread
     return scores / scores.shape[1] ** 0.5
 
 
@@ -150,7 +144,7 @@ class _Loss:
     def __init__(self, sample: Sample, metric: Metric) -> None:
         self.points, self.caps = metric.queries(sample.table).points, metric.caps
         self.row_tags, self.query_tags = sight_tags(sample)
-        scores = compact_scores(sample, sample)
+        scores = unit_scores(sample, sample)
         weights = (sample.row_weights / sample.row_weights.mean())[:, None]
         self.summands = np.hstack([weights, scores * weights])
         self.truth = np.hstack([weights, scores])

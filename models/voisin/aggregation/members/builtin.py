@@ -93,7 +93,7 @@ def builtin_dictionary(sample: Sample, features: Features) -> list[Member]:
         members[:0] = [BoundedLinear(), additive]
     flexible: list[Member] = []
     if is_large(sample):
-        flexible.append(Network(n_steps=int(np.clip(n_rows / 2, 2000, 30_000))))
+        flexible.append(Network(n_steps=int(np.clip(n_rows / 2, 2000, 30_000 / (1 + width / 100)))))
         if n_rows <= _EMBEDDED_ROWS:
             embedded = EmbeddedKernel if is_kernel_quick else EmbeddedKNN
             members.append(embedded(name="embedding", scaling="embedding"))
