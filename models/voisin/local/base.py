@@ -14,15 +14,11 @@ from voisin.compiled.sums import divide_sums
 from voisin.data.predictor import Estimate, Features, Predictor, RowWeights
 from voisin.data.sample import SCORED_ROWS, Sample
 from voisin.data.table import Table
-from voisin.data.target import Target
 from voisin.local.scales import learned_metric
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
 from voisin.support.arrays import Floats, Ints, one_hot
 from voisin.support.errors import Refusal
-from voisin.support.progress import Progress
-
-_MANY_CLASSES, _MERGED_CLASSES = 32, 16
 
 OnEmpty = Annotated[
     Literal["mean", "zero"],
@@ -55,13 +51,6 @@ class LocalLearner(DerivingLearner):
 
     def keeps_lengths(self) -> bool:
         return self.scaling == "none" or (self.scaling == "auto" and self._has_units())
-
-    def _fit_derived(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
-        if sample.target.width <= _MANY_CLASSES:
-            return self.fit_as_given(sample, features, progress)
-        predictor = self.fit_as_given(_with_few_classes(sample), features, progress)
-        assert isinstance(predictor, LocalPredictor)
-        return predictor.over(sample)
 
     def _has_units(self) -> bool:
         """Whether a setting is a length, which `auto` takes to be in the data's units."""
@@ -136,19 +125,6 @@ class LocalPredictor(Predictor):
         if self.space.sample.weights is not None:
             weights = weights * self.space.sample.weights[rows]
         return RowWeights(rows, weights, distances)
-
-
-def _with_few_classes(sample: Sample) -> Sample:
-    """To tune on, at a cost that does not grow with the classes. Rows of one class stay alike and
-    those of two nearly always differ, so the squared risk is much the same."""
-    merged = np.argsort(np.argsort(-sample.mean, kind="stable")) % _MERGED_CLASSES
-    target = Target("merged", tuple(range(_MERGED_CLASSES)))
-
-    def merge(rows: Sample, watched: Sample | None = None) -> Sample:
-        y = merged[rows.y.astype(np.int64)].astype(np.float64)
-        return rows.changed(y=y, target=target, watched=watched)
-
-    return merge(sample, sample.watched and merge(sample.watched))
 
 
 def fallback(sample: Sample, on_empty: str) -> Floats:

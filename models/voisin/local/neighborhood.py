@@ -3,10 +3,13 @@
 from abc import abstractmethod
 from typing import ClassVar, Literal
 
+import numpy as np
+
 from voisin.columns.metric import Scaling
 from voisin.data import splits
-from voisin.data.predictor import Features
+from voisin.data.predictor import Features, Predictor
 from voisin.data.sample import Sample
+from voisin.data.target import Target
 from voisin.local.base import LocalLearner, LocalPredictor
 from voisin.local.embedding import learn_embedding
 from voisin.local.space import Space
@@ -14,6 +17,7 @@ from voisin.support.progress import SILENT, Progress
 
 # Below, an embedding overfits. Above, searching its 32 coordinates takes too long.
 _FEWEST_EMBEDDED_ROWS, _MOST_EMBEDDED_ROWS = 1000, 200_000
+_MANY_CLASSES, _MERGED_CLASSES = 32, 16
 
 
 class NeighborhoodLearner(LocalLearner):
@@ -27,6 +31,12 @@ class NeighborhoodLearner(LocalLearner):
 
     @abstractmethod
     def fit_in(self, space: Space, progress: Progress) -> LocalPredictor: ...
+
+    def _fit_derived(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
+        if sample.target.width <= _MANY_CLASSES:
+            return self.fit_as_given(sample, features, progress)
+        predictor = self.fit_as_given(_with_few_classes(sample), features, progress)
+        return predictor.over(sample)
 
     def fit_as_given(
         self, sample: Sample, features: Features, progress: Progress
@@ -52,6 +62,19 @@ class NeighborhoodLearner(LocalLearner):
 
     def _embedded(self, part: Sample, features: Features, progress: Progress) -> LocalPredictor:
         return self.fit_in(Space(learn_embedding(part, features), part), progress)
+
+
+def _with_few_classes(sample: Sample) -> Sample:
+    """To tune on, at a cost that does not grow with the classes. Rows of one class stay alike and
+    those of two nearly always differ, so the squared risk is much the same."""
+    merged = np.argsort(np.argsort(-sample.mean, kind="stable")) % _MERGED_CLASSES
+    target = Target("merged", tuple(range(_MERGED_CLASSES)))
+
+    def merge(rows: Sample, watched: Sample | None = None) -> Sample:
+        y = merged[rows.y.astype(np.int64)].astype(np.float64)
+        return rows.changed(y=y, target=target, watched=watched)
+
+    return merge(sample, sample.watched and merge(sample.watched))
 
 
 def _risk(predictor: LocalPredictor, part: Sample) -> float:
