@@ -36,3 +36,4 @@ def warm_up() -> None:
     for n_features in (1, 16):
         X = random.normal(size=(4096, n_features))
         KNNRegressor(1, scaling="none").fit(X, X[:, 0]).predict(X[:128])
+    KNNRegressor(1, scaling="none").fit(X[:30], X[:30, 0]).validate().answer(X[:1], coverage=0.5)

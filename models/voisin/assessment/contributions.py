@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from voisin.aggregation.fit import Fit
-from voisin.assessment.importance import _column_sets
+from voisin.assessment.importance import column_sets
 from voisin.assessment.typical import typical_rows
 from voisin.data.table import Table
 from voisin.support.arrays import Bools, Floats, Ints
@@ -45,7 +45,7 @@ class _Trials(NamedTuple):
 class Shapley:
     def __init__(self, fit: Fit) -> None:
         self._fit, inputs = fit, set(fit.predictor.inputs())
-        self._players = [own for own in _column_sets(fit) if inputs.intersection(own)]
+        self._players = [own for own in column_sets(fit) if inputs.intersection(own)]
         self._width = sum(column.length or 1 for column in fit.sample.table.columns)
 
     @lazy

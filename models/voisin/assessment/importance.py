@@ -30,7 +30,7 @@ class Shuffles:
     """Some of the held-out rows, each with the rows that lend it their values."""
 
     def __init__(self, fit: Fit, tested: Sample) -> None:
-        self._tested, self._sets = tested, _column_sets(fit)
+        self._tested, self._sets = tested, column_sets(fit)
         seconds = fit.predictor.seconds_per_row() + 1e-8 * len(tested.table.columns)
         affordable = _SECONDS / seconds / max(len(self._sets), 1)
         budget = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
@@ -84,7 +84,7 @@ class Shuffles:
         return tuple(sorted(figures, key=lambda figure: -figure.increase))
 
 
-def _column_sets(fit: Fit) -> list[list[int]]:
+def column_sets(fit: Fit) -> list[list[int]]:
     """Each column alone, except those that make sense only together, as class probabilities do."""
     positions = fit.sample.table.positions
     set_of = {j: frozenset([j]) for j in positions.values()}

@@ -97,12 +97,6 @@ def predict_later(fit: Fit, split: splits.Split, progress: Progress) -> Floats:
     return predictor.estimate(fit.sample.table.take(split.test)).values
 
 
-def fit_for_later(
-    learner: Learner, sample: Sample, features: Features, column: int, progress: Progress
-) -> Predictor:
-    return fit_whole(learner, sample, features, progress)
-
-
 def _in_blocks(sample: Sample, column: int) -> Sample:
     time = in_order(sample, column).time
     assert time is not None

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from voisin.columns.metric import Scaling
 from voisin.compiled.kdtree import Queries
@@ -81,12 +80,9 @@ class KNNPredictor(LocalPredictor):
 
     @lazy
     def _add_shares(self) -> Callable[[Found, Floats, Floats], None]:
-        """With many classes, a point's sums are nearly all 0, and only the others are kept."""
-        sample, index = self.space.sample, self.space.index
-        if sample.target.width <= _FEW_CLASSES:
+        if self.space.sample.target.width <= _FEW_CLASSES:
             return partial(sum_shares, self.space.sums)
-        places = index.point_of_row, sample.y.astype(np.int64)
-        votes = csr_array((sample.row_weights, places), (index.n_points, sample.target.width))
+        votes = self.space.votes
         starts, classes = votes.indptr.astype(np.int64), votes.indices.astype(np.int64)
         return partial(sum_votes, starts, classes, votes.data)
 

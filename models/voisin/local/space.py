@@ -4,6 +4,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from voisin.columns.metric import Metric
 from voisin.compiled.kdtree import Queries
@@ -47,6 +48,13 @@ class Space:
     def sums(self) -> Floats:
         """For each point of the index, the weight and the weighted targets of its rows."""
         return self.sample.sums(self.index.point_of_row, self.index.n_points)
+
+    @lazy
+    def votes(self) -> csr_array:
+        """For each point, its rows' weight in each class. Of many classes, nearly all are 0."""
+        sample, index = self.sample, self.index
+        places = index.point_of_row, sample.y.astype(np.int64)
+        return csr_array((sample.row_weights, places), (index.n_points, sample.target.width))
 
     def left_out(self, limit: int = SCORED_ROWS) -> LeftOut:
         """The rows to tune on: the watched ones, if there are any, and else the sample's own."""
