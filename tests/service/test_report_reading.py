@@ -110,6 +110,27 @@ def test_dates_text_and_vectors():
         assert name != "day" or f"For a future day, expect {later.rmse:.4g}" in text
 
 
+def test_a_local_methods_curve_has_a_band_and_an_aggregates_has_none():
+    table, linear = {"x": X, "y": np.sin(X) + NOISE / 4}, [{"kind": "linear"}]
+    assert "The band is a 95% interval" in text_of(fit(table))
+    text = text_of(fit(table, {"kind": "aggregate", "dictionary": linear}))
+    assert "Fitted curve" in text
+    assert "The band" not in text
+
+
+@pytest.mark.parametrize("cuts", [None, [0], [-1, 1]])
+def test_the_leading_columns_have_their_effects(cuts):
+    day, levels = np.arange(400), np.arange(400) % 20
+    y = 3 * X + 2 * (Z > 0) + (levels - 10) / 5 + (day - 200) / 100
+    table = {"x": X, "flag": Z > 0, "town": [f"t{i}" for i in levels], "flat": np.ones(400)}
+    table["day"] = np.datetime64("2024-01-01") + day
+    table["y"] = y if cuts is None else [f"c{i}" for i in np.digitize(y, cuts)]
+    method = {"kind": "aggregate", "dictionary": [{"kind": "linear"}]}
+    page = render_report(fit(table, method, validation=HOLDOUT), "title", "id")
+    drawn = re.findall("<h3>(.*)</h3>", page.partition("What the leading columns do")[2])
+    assert (drawn[0], set(drawn)) == ("x", {"x", "flag", "town", "day"})
+
+
 def test_a_models_warnings_are_shown():
     model = fit({"x": [999999999, *X[1:]], "y": X}, {"kind": "knn"})
     assert model.description_.warnings

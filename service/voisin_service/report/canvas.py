@@ -92,8 +92,8 @@ def dots(axes: Axes, x: ArrayLike, y: ArrayLike, color: str = BLUE) -> None:
     axes.plot(x, y, "o", color=color, markersize=3.5, alpha=0.45, markeredgewidth=0)
 
 
-def label(value: object) -> str:
-    return labels([value], LONGEST_TITLE)[0]
+def label(value: object, longest: int = LONGEST_TITLE) -> str:
+    return labels([value], longest)[0]
 
 
 def labels(values: Sequence[object], longest: int = LONGEST_LABEL) -> list[str]:

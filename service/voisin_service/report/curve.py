@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from voisin import Answer, Estimator, Refusal
+from voisin import Answer, Estimator, Input, Refusal
 from voisin_service.report.canvas import (
     BLUE,
     GREY,
@@ -25,20 +25,27 @@ from voisin_service.report.canvas import (
 from voisin_service.report.plots import MOST_POINTS
 from voisin_service.report.scales import Scale
 
-CURVE_POINTS, SURFACE_POINTS = 500, 60
+CURVE_POINTS, SURFACE_POINTS = 400, 60
 MOST_CLASSES = 6
+CONFIDENCE = 0.95
 
 
 class Shape(NamedTuple):
     plot: Markup
     is_surface: bool
     is_partial: bool
+    has_band: bool = False
+    is_biased: bool = False
+    """Whether the band covers only noise in places."""
+
+
+def is_drawable(column: Input) -> bool:
+    return {"words", "vector"}.isdisjoint(column.used_as)
 
 
 def whole_model(estimator: Estimator) -> Shape | None:
     inputs = estimator.description_.inputs
-    is_drawable = all({"words", "vector"}.isdisjoint(column.used_as) for column in inputs)
-    if len(inputs) > 2 or not is_drawable or not estimator.description_.n_rows:
+    if len(inputs) > 2 or not all(map(is_drawable, inputs)) or not estimator.description_.n_rows:
         return None
     rows, y = estimator.training_rows(MOST_POINTS)
     rows = rows.cast({column.name: pl.Boolean for column in inputs if column.type == "boolean"})
@@ -48,11 +55,13 @@ def whole_model(estimator: Estimator) -> Shape | None:
     try:
         if rows.width == 1:
             scale = Scale.over(rows.to_series(), CURVE_POINTS)
-            answer = estimator.answer(scale.grid.to_frame())
+            answer = _with_band(estimator, scale.grid.to_frame())
             return Shape(
                 _curve(estimator, scale, answer, rows.to_series(), y),
                 False,
                 has_many or scale.is_partial,
+                answer.mean_lower is not None,
+                any(warning.reason == "bias_not_covered" for warning in answer.warnings),
             )
         across, up = (Scale.over(x, SURFACE_POINTS) for x in rows)
         grid = up.grid.to_frame().join(
@@ -67,7 +76,14 @@ def whole_model(estimator: Estimator) -> Shape | None:
         return None
 
 
-def _drawn_classes(estimator: Estimator, probabilities: NDArray[Any]) -> list[int]:
+def _with_band(estimator: Estimator, grid: pl.DataFrame) -> Answer:
+    try:
+        return estimator.answer(grid, confidence=CONFIDENCE)
+    except Refusal:  # only a local method has one
+        return estimator.answer(grid)
+
+
+def drawn_classes(estimator: Estimator, probabilities: NDArray[Any]) -> list[int]:
     """The positive class of two, or else the likeliest few."""
     description = estimator.description_
     if description.classes and description.positive_class is not None:
@@ -87,13 +103,20 @@ def _curve(
         axes.set_ylabel(y_name)
         plain_ticks(axes.yaxis)
     else:
-        drawn = _drawn_classes(estimator, answer.probabilities)
+        drawn = drawn_classes(estimator, answer.probabilities)
         lines = axes.plot(along, answer.probabilities[:, drawn], style, linewidth=2)
         for rank, (position, line) in enumerate(zip(drawn, lines, strict=True), 1):
             own = rows[y == answer.classes[position]]
             axes.plot(own, np.full(len(own), -0.05 * rank), "|", color=line.get_color(), alpha=0.5)
         legend(axes, lines, [answer.classes[position] for position in drawn])
         axes.set(ylabel="probability", yticks=np.linspace(0, 1, 6))
+    if answer.mean_lower is not None and answer.mean_upper is not None:
+        limits, band = axes.get_ylim(), (along, answer.mean_lower, answer.mean_upper)
+        if scale.is_discrete:
+            axes.vlines(*band, color=BLUE, alpha=0.25, linewidth=8)
+        else:
+            axes.fill_between(*band, color=BLUE, alpha=0.2, linewidth=0)
+        axes.set_ylim(limits)  # where rows are few, the band can dwarf the curve
     scale.mark(axes, axes.xaxis, x_name)
 
 
@@ -112,7 +135,7 @@ def _surface(
     x_name, y_name, name = labels([*rows.columns, estimator.target_], LONGEST_TITLE)
     colors: dict[str, Any] = {"cmap": "viridis"}
     if classes and answer.probabilities is not None:
-        drawn = _drawn_classes(estimator, answer.probabilities)
+        drawn = drawn_classes(estimator, answer.probabilities)
         if len(classes) == 2:
             values, y = answer.probabilities[:, drawn[0]], y == classes[drawn[0]]
             name = f"probability of {labels(classes)[drawn[0]]}"

@@ -9,6 +9,7 @@ from voisin import Estimator, Label, Risk, RiskReport
 from voisin_service.figures import chosen_settings, number
 from voisin_service.report import plots, templates, theory, wording
 from voisin_service.report.curve import whole_model
+from voisin_service.report.effects import leading_effects
 from voisin_service.report.measures import Measures, Unit, figure
 
 MOST_CONFUSED = 4
@@ -18,6 +19,7 @@ MOST_LISTED = 20
 def render_report(estimator: Estimator, title: str, model_id: str) -> str:
     risk, fitted = estimator.risk_report(), estimator.fitted_
     measures = Measures(estimator.description_, risk.held_out or risk.empirical)
+    shape = whole_model(estimator)
     return templates.render(
         "page.html",
         title,
@@ -33,7 +35,8 @@ def render_report(estimator: Estimator, title: str, model_id: str) -> str:
         comparisons=list(wording.comparisons(risk, measures)),
         held_out=risk.held_out and _held_out(estimator, risk.held_out, measures),
         columns=_columns(estimator, risk.held_out, measures.unit),
-        shape=whole_model(estimator),
+        shape=shape,
+        effects=[] if shape else leading_effects(estimator),
         members=_members(estimator, risk),
         tunings=theory.tunings(estimator, measures.unit),
         remarks=theory.remarks(estimator),

@@ -70,11 +70,13 @@ class Scale:
             is_crowded = axis is axes.xaxis and len(names) * max(map(len, names)) > n_letters
             slant: dict[str, Any] = {"rotation": 45, "rotation_mode": "xtick"} if is_crowded else {}
             axis.set_ticks(places, names, **slant)
+            (axes.set_xlim if axis is axes.xaxis else axes.set_ylim)(-0.5, len(places) - 0.5)
         elif grid.dtype.is_temporal():
             # Matplotlib's own dates fail near the year 9999, which tables use for "never".
             n_ticks = 3 if is_narrow(axes) else 5
-            ticks = np.linspace(0, len(grid) - 1, n_ticks).astype(int)
+            even = np.linspace(places[0], places[-1], n_ticks)
+            ticks = pl.Series(even).cast(grid.to_physical().dtype).cast(grid.dtype)
             spans_days = np.ptp(grid.to_numpy()) >= np.timedelta64(n_ticks, "D")
-            axis.set_ticks(places[ticks], grid[ticks].dt.strftime("%F" if spans_days else "%F\n%T"))
+            axis.set_ticks(even, ticks.dt.strftime("%F" if spans_days else "%F\n%T"))
         else:
             plain_ticks(axis, 5 if is_narrow(axes) else 8)
