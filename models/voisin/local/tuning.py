@@ -17,7 +17,7 @@ class TuningCurve(Result):
     """The risk of each value tried. Its least value is too low to be a held-out risk."""
 
     parameter: str
-    """`n_neighbors`, `bandwidth`, `cell_width`, `n_cells`, or the `cell_price` that prunes a tree."""
+    """`n_neighbors`, `bandwidth`, `cell_width`, `n_cells`, or a tree's `cell_price`."""
     values: list[float]
     """In rising order."""
     squared: list[float]
