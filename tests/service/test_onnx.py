@@ -10,7 +10,6 @@ from onnx import helper
 import voisin
 from onnx_files import NUMBERS, TABLE, constant, export, graph, loop
 from service.harness import SLOW, Server, answer, random_table, refusal
-from service.test_documents import run_page  # noqa: F401
 
 CSV = TABLE.to_csv(index=False).encode()
 node = helper.make_node
@@ -100,7 +99,7 @@ def test_a_refused_file_leaves_nothing(server, api, name, file, params, reason):
     assert set(server.files()) <= set(before)
 
 
-def test_the_manuals_page_runs_as_written(run_page):  # noqa: F811
+def test_the_manuals_page_runs_as_written(run_page):
     _, alone, _, blend, predicted = map(json.loads, run_page("docs/onnx.md").splitlines())
     assert all(member["weight"] > 0 for member in blend["fitted"]["members"])
     assert blend["risk"]["held_out"]["rmse"] < alone["rmse"]

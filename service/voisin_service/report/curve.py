@@ -51,29 +51,30 @@ def whole_model(estimator: Estimator) -> Shape | None:
     rows = rows.cast({column.name: pl.Boolean for column in inputs if column.type == "boolean"})
     if not all(x.count() for x in rows):
         return None
-    has_many = len(estimator.description_.classes or ()) > MOST_CLASSES
     try:
-        if rows.width == 1:
-            scale = Scale.over(rows.to_series(), CURVE_POINTS)
-            answer = _with_band(estimator, scale.grid.to_frame())
-            return Shape(
-                _curve(estimator, scale, answer, rows.to_series(), y),
-                False,
-                has_many or scale.is_partial,
-                answer.mean_lower is not None,
-                any(warning.reason == "bias_not_covered" for warning in answer.warnings),
-            )
-        across, up = (Scale.over(x, SURFACE_POINTS) for x in rows)
-        grid = up.grid.to_frame().join(
-            across.grid.to_frame(), how="cross", maintain_order="left_right"
-        )
-        return Shape(
-            _surface(estimator, across, up, estimator.answer(grid), rows, y),
-            True,
-            has_many or across.is_partial or up.is_partial,
-        )
+        return _shape(estimator, rows, y)
     except Refusal:  # a member of the client's own may take only some values, such as whole numbers
         return None
+
+
+def _shape(estimator: Estimator, rows: pl.DataFrame, y: NDArray[Any]) -> Shape:
+    scales = [Scale.over(x, CURVE_POINTS if rows.width == 1 else SURFACE_POINTS) for x in rows]
+    has_many = len(estimator.description_.classes or ()) > MOST_CLASSES
+    is_partial = has_many or any(scale.is_partial for scale in scales)
+    across, up = scales[0], scales[-1]
+    grid = across.grid.to_frame()
+    if rows.width == 2:
+        grid = up.grid.to_frame().join(grid, how="cross", maintain_order="left_right")
+        surface = _surface(estimator, across, up, estimator.answer(grid), rows, y)
+        return Shape(surface, is_surface=True, is_partial=is_partial)
+    answer = _with_band(estimator, grid)
+    return Shape(
+        _curve(estimator, across, answer, rows.to_series(), y),
+        is_surface=False,
+        is_partial=is_partial,
+        has_band=answer.mean_lower is not None,
+        is_biased=any(warning.reason == "bias_not_covered" for warning in answer.warnings),
+    )
 
 
 def _with_band(estimator: Estimator, grid: pl.DataFrame) -> Answer:
