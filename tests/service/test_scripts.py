@@ -6,6 +6,8 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from skl2onnx import to_onnx
+from sklearn.linear_model import LogisticRegression
 from typer.testing import CliRunner
 
 from service.harness import PENGUINS, SLOW, answer, random_table
@@ -123,6 +125,16 @@ def test_the_options_of_an_answer_reach_the_service(voisin):
     assert low < given["mean_lower"][0] < given["mean_upper"][0] < high
     assert given["slopes"]["x"] == pytest.approx([5], abs=0.3)
     assert "column x" in voisin("explain", model, "-", "--contributions", input=row)
+
+
+def test_an_onnx_model_is_imported_and_scored(voisin, name):
+    X = np.array([[0], [1], [5], [6]], np.float32)
+    file = to_onnx(LogisticRegression().fit(X, [0, 0, 1, 1]), X).SerializeToString()
+    options = ("--name", name, "--target", "y", "--features", "x", "--classes", "no,yes")
+    summary = lines(voisin("import", "-", *options, input=file))
+    assert (summary["Positive"], summary["Held out"]) == ("yes", "not measured")
+    scored = lines(voisin("risk", name, "-", input="x,y\n0,no\n6,yes\n6,no\n"))
+    assert scored["3 rows"].startswith("33.3% ± ")
 
 
 def test_the_risk_on_later_rows_is_shown(voisin):
