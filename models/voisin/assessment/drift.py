@@ -75,7 +75,7 @@ def _tests(training: Sample, draws: Array | None, table: Table, j: int) -> Itera
         for direction in training.random("drift").normal(size=(_DIRECTIONS, column.length)):
             yield _numbers(vectors[0] @ direction, vectors[1] @ direction, draws)
     elif column.type == "category":
-        yield _levels(old.astype(np.int64), new.astype(np.int64), len(column.levels), draws)
+        yield from _levels(old.astype(np.int64), new.astype(np.int64), len(column.levels), draws)
     else:
         yield _numbers(old, new, draws)
     if column.is_text:
@@ -110,26 +110,32 @@ def _numbers(old: Floats, new: Floats, draws: Array | None) -> _Test:
     return _Test(distance, float(kolmogorov(distance * size**0.5)))
 
 
-def _levels(old: Array, new: Array, n_levels: int, draws: Array | None) -> _Test:
-    """An exact test of each common level's share, of the other known ones', and of new ones'."""
-    old, new = old % (n_levels + 1), new % (n_levels + 1)
-    owners = old if draws is None else np.unique(draws * (n_levels + 1) + old) % (n_levels + 1)
-    counts = np.bincount(owners, minlength=n_levels + 1)
-    common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-    common = common[counts[common] >= _FEWEST_PER_LEVEL]
-    kinds = np.ones(n_levels + 1, np.int64)
-    kinds[common] = 2 + np.arange(len(common))
+def _levels(old: Array, new: Array, n_levels: int, draws: Array | None) -> Iterator[_Test]:
+    """A test of the common levels' shares, and one of the share of rows whose level is new."""
+    size = n_levels + 1
+    old, new = old % size, new % size
+    # Chosen by training's rows alone, the common levels would be those that it has too often.
+    pooled = np.bincount(np.append(old, new), minlength=size)[:n_levels]
+    common = np.argsort(-pooled, kind="stable")[:_MOST_LEVELS]
+    common = common[pooled[common] * len(old) >= _FEWEST_PER_LEVEL * (len(old) + len(new))]
+    kinds = np.zeros(size, np.int64)
+    kinds[common] = 1 + np.arange(len(common))
+    yield _shares(kinds[old], kinds[new], draws, 1.0)
     # A level that one draw alone has would be new to the rest, as one that none has is to a batch.
-    old, new = np.where(counts[old] > 1, kinds[old], 0), np.where(counts[new] > 0, kinds[new], 0)
-    sizes = np.array([np.bincount(own, minlength=len(common) + 2) for own in (old, new)])
-    shares = sizes / sizes.sum(axis=1, keepdims=True)
-    inflations = np.array(
-        [_inflation(1.0 * (old == kind), draws) for kind in range(sizes.shape[1])]
-    )
-    totals = np.ceil(np.array([[len(old)], [len(new)]]) / inflations)
+    # Each such level that comes again spoils two draws, which doubles the variance.
+    owners = old if draws is None else np.unique(draws * size + old) % size
+    counts = np.bincount(owners, minlength=size)
+    yield _shares(1 * (counts[old] == 1), 1 * (counts[new] == 0), draws, 2.0)
+
+
+def _shares(old: Array, new: Array, draws: Array | None, inflation: float) -> _Test:
+    """Fisher's exact test of each kind's share."""
+    n_kinds = max(old.max(), new.max()) + 1
+    shares = np.array([np.bincount(own, minlength=n_kinds) / len(own) for own in (old, new)])
+    inflations = np.array([_inflation(1.0 * (old == kind), draws) for kind in range(n_kinds)])
+    totals = np.ceil(np.array([[len(old)], [len(new)]]) / (inflations * inflation))
     (before, after), both = np.round(shares * totals), totals.sum(axis=0)
     law = both, before + after, totals[1]
     tails = np.minimum(hypergeom.cdf(after, *law), hypergeom.sf(after - 1, *law))
-    return _Test(
-        float(np.abs(shares[0] - shares[1]).sum() / 2), 2 * len(tails) * float(tails.min())
-    )
+    distance = float(np.abs(shares[0] - shares[1]).sum() / 2)
+    return _Test(distance, 2 * len(tails) * float(tails.min()))

@@ -1,8 +1,8 @@
 """Local parabolas in up to three numbers, whose bias is small beside their noise.
 
 At the bandwidth that suits a local line, a line's bias is as large as its noise, and so is that
-of any tuned average. A parabola at that bandwidth has less bias and more noise, and so an interval
-around it covers (Calonico, Cattaneo and Farrell, 2018).
+of any tuned average. A parabola at about that bandwidth has far less bias, and so an interval around
+it covers (Calonico, Cattaneo and Farrell, 2018).
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ from voisin.support.progress import SILENT
 from voisin.support.supervision import checkpoint
 
 MOST_NUMBERS = 3
-_WIDTH = 1.0
+_WIDTHS = (1.65, 1.3, 1.05)  # in a line's bandwidths, by the count of numbers; set by simulation
 _ROWS_PER_TERM, _FEWEST_ROWS = 3, 6
 _HELD, _REACH = 1.5, 12.0  # squared bandwidths that hold those rows, and beyond which none counts
 _TUNED_ROWS = 5000
@@ -73,8 +73,9 @@ class Parabolas:
         part = self._sample.take(self._sample.some_rows(_TUNED_ROWS))
         space = Space(plain_metric(self._sample.table, self._inputs, "standard"), part)
         line = Kernel(kernel="gaussian", degree=1).fit_in(space, SILENT)
-        rate = 1 / (4 + len(self._metric.axes))
-        return float(_WIDTH * line.bandwidth * (len(part) / len(self._sample)) ** rate)
+        n_numbers = len(self._metric.axes)
+        for_all_rows = (len(part) / len(self._sample)) ** (1 / (4 + n_numbers))
+        return float(_WIDTHS[n_numbers - 1] * line.bandwidth * for_all_rows)
 
     def estimates(self, table: Table) -> Iterator[tuple[float, Noise] | None]:
         """For each row, the parabola's value and noise; None where its stratum has too few rows."""
