@@ -37,7 +37,6 @@ bench: .venv/.installed-test .venv/.installed-bench
 
 accuracy: .venv/.installed-bench
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
-	$(BIN)/python -m benchmarks.streams_accuracy
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -10,7 +10,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from benchmarks import large_tables, real_tables
+from benchmarks import large_tables, quantiles, real_tables, streams_accuracy
 from benchmarks.large_tables import squared
 from benchmarks.real_tables import Task, read
 from benchmarks.timing import print_table, timed
@@ -149,6 +149,8 @@ PARTS = {
     "small": lambda: small_tables(TABLES),
     "large": lambda: large_tables.against_catboost(real_tables.LARGE),
     "later": large_tables.later_rows,
+    "quantiles": quantiles.against_boosting,
+    "streams": streams_accuracy.main,
 }
 EXTRA_PARTS = {
     "others": lambda: small_tables(OTHERS),

@@ -16,10 +16,13 @@ import numpy as np
 import polars as pl
 
 import voisin
+from onnx_files import export
 from service.harness import PENGUINS, ROOT, Server, answer
+from service.streaming import ask, create, observe, sales
 
 STORED = ROOT / "tests" / "stored"
 MASS, BILL = "body_mass_g", "bill_length_mm"
+ONNX = {"name": "onnx", "wait": 120}
 TREES = {"n_estimators": 3}
 STEP = {"kind": "halfspace", "normal": {BILL: 1}, "offset": 44, "above": 4700, "below": 3700}
 MEMBERS = [
@@ -74,11 +77,13 @@ FITS = {
     "default": (MASS, {"kind": "aggregate"}, {}),
     "default-two": ("sex", {"kind": "aggregate"}, {}),
     "default-three": ("species", {"kind": "aggregate"}, {}),
+    "bins": (MASS, {"kind": "partition", "cells": "quantile"}, {"features": [BILL]}),
+    "embedded": (MASS, {"kind": "kernel", "scaling": "embedding"}, {"non_negative": False}),
 }
 
 
 def birds():
-    """The penguins, with a date, a boolean, an identifier and two columns of predictions."""
+    """The penguins, with a date, a boolean, an identifier, predictions, a text and a vector."""
     table = pl.read_csv(PENGUINS)
     random, rows = np.random.default_rng(0), np.arange(table.height)
     return table.with_columns(
@@ -87,18 +92,24 @@ def birds():
         nest_id=rows // 9,
         guess=(pl.col(MASS).fill_null(4000) + random.normal(0, 500, len(rows))).round(),
         chance=(pl.col("flipper_length_mm").fill_null(200) - 170) / 70,
+        note=pl.format("{} of {}, number {}", "species", "island", pl.Series(rows)),
+        shape=pl.format("[{}, {}]", BILL, "bill_depth_mm"),
     )
 
 
 def saved_in_python():
-    """Files that only the library writes: of an array, and of a table too long for a kernel."""
+    """Files that only the library writes: of an array, and of tables long enough for a race."""
     random = np.random.default_rng(0)
     X = random.uniform(-1, 1, size=(150, 2)).round(2)
     y = 3 * X[:, 0] + np.sin(4 * X[:, 0] * X[:, 1])
     long = np.arange(30_010.0)[:, None] % 5
+    wide = random.normal(size=(1300, 3)).round(2)
+    skewed = np.exp(wide[:, 0] + np.sin(wide[:, 1] * wide[:, 2]) + (wide[:, 1] > 0))
     return {
         "array": (voisin.AggregateRegressor().fit(X, y).validate(), X[:4] + 0.1),
         "long": (voisin.AggregateRegressor().fit(long, long[:, 0]), long[:4] + 0.1),
+        "skewed": (voisin.AggregateRegressor().fit(wide, skewed), wide[:4] + 0.1),
+        "rough": (voisin.AggregateClassifier().fit(wide, np.sin(wide.sum(1)) > 0), wide[:4] + 0.1),
     }
 
 
@@ -110,6 +121,13 @@ def described(api, ref, query):
         "diagnostics": answer(api.get(f"/v1/models/{ref}/diagnostics")),
         "explain": answer(api.ask(ref, "explain", query, top=2)),
     }
+
+
+def streamed(api):
+    """What the stored stream has learned, and how it goes on from there."""
+    return answer(api.get("/v1/streams/sales")), answer(
+        ask(api, "sales", "predict", sales(300)[280:])
+    )
 
 
 def fill(api, folder):
@@ -129,7 +147,13 @@ def fill(api, folder):
     for name, (estimator, X) in saved_in_python().items():
         voisin.save(estimator, folder / f"{name}.safetensors")
         files[f"{name}.safetensors"] = {"X": X.tolist(), "y": estimator.predict(X).tolist()}
+    graph = export("pipeline", MASS)
+    answer(api.post("/v1/models/import", content=graph.data, params=graph.names | ONNX), 201)
+    create(api, "sales", series="s", delay=2)
+    observe(api, "sales", sales(300)[:280])
     return {
+        "onnx": api.predict("onnx", query),
+        "stream": streamed(api),
         "query": query,
         "answers": {ref: api.predict(ref, query, coverage=0.8) for ref in refs},
         "described": {ref: described(api, ref, query) for ref in refs},

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import voisin
 from service.harness import LINE, Server, answer
-from service.stored_folders import STORED, described
+from service.stored_folders import STORED, described, streamed
 from voisin_service.errors import InUse
 from voisin_service.operations import backups, datasets, keys
 from voisin_service.schemas.datasets import UploadQuery
@@ -41,6 +41,10 @@ def check_answers(api, expected):
         assert_still_holds(api.predict(ref, expected["query"], coverage=0.8), stored, ref)
     for ref, stored in expected.get("described", {}).items():
         assert_still_holds(described(api, ref, expected["query"]), stored, ref)
+    if "stream" in expected:
+        assert_still_holds(streamed(api), expected["stream"], "stream")
+        predictions = api.predict("onnx", expected["query"])["predictions"]
+        assert_allclose(predictions, expected["onnx"]["predictions"], rtol=1e-5)
     scored = api.frame(api.batch(expected["batch"])["result"])
     assert scored["prediction"].to_list() == expected["scored"]
 
