@@ -9,7 +9,7 @@ from voisin.assessment.importance import Importance
 from voisin.assessment.risk import ColumnRisk, MeasuredRisk, Risk, RiskReport
 from voisin.assessment.validation import Validation
 from voisin.data.column_warning import ColumnWarning
-from voisin.estimators.base import Estimator, Fitted
+from voisin.estimators.base import Estimator
 from voisin.estimators.methods import (
     AggregateClassifier,
     AggregateRegressor,
@@ -26,7 +26,7 @@ from voisin.fitting.answer import Answer, Decision, Question
 from voisin.fitting.description import Description, Input
 from voisin.fitting.plan import Plan
 from voisin.fitting.queries import RowWarning
-from voisin.fitting.recipe import Method, Recipe
+from voisin.fitting.recipe import Fitted, Method, Recipe
 from voisin.reading import ColumnType, column_type, read_table
 from voisin.saving import dumps, load, loads, save
 from voisin.streams.answer import StreamAnswer, StreamWarning

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import clone
 
+import naive
 import voisin
 
 LOCAL = [
@@ -187,3 +188,15 @@ def test_each_cell_of_the_table_holds_its_rows_and_gives_their_prediction(settin
         own = table.filter(inside, pl.col("side").is_in(cell["side_levels"].split("|")))
         assert own.height == cell["n_rows"]
         assert_allclose(model.predict(own), cell["mean"])
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
+def test_a_kernel_on_many_classes_matches_the_formula(kernel):
+    random = np.random.default_rng(0)
+    X, y, weights = random.random((300, 2)).round(1), np.arange(300) % 40, random.random(300)
+    at = np.vstack([random.random((20, 2)), [[3, 3]]])
+    answer = voisin.KernelClassifier(kernel, 0.33).fit(X, y, weights).answer(at)
+    for x, found in zip(at[:-1], answer.probabilities, strict=False):
+        votes = np.bincount(y, naive.kernel_weights(X, x, 0.33, kernel) * weights)
+        assert_allclose(found, votes / votes.sum(), atol=1e-12)
+    assert answer.empty.tolist() == ([] if kernel == "gaussian" else [20])

@@ -66,6 +66,14 @@ class ScoreForest:
         trees = self.trees.links, self.trees.thresholds, self.trees.roots
         return Forest(self.columns, self.starts, self.lookups, *trees, self.spans, self.members)
 
+    def portions(self, weights: Floats) -> Floats:
+        """For each leaf, the factor that makes its rows' weights one tree's share of the whole."""
+        (leaves,) = np.nonzero(self.spans[:, 1] > self.spans[:, 0])
+        portions = np.zeros(len(self.spans))
+        masses = np.add.reduceat(weights[self.members], self.spans[leaves, 0])
+        portions[leaves] = 1 / (masses * len(self.trees.roots))
+        return portions
+
 
 class Grown(NamedTuple):
     forest: ScoreForest

@@ -1,8 +1,8 @@
 """Local parabolas in up to three numbers, whose bias is small beside their noise.
 
-At the bandwidth that suits a local line, a line's bias is as large as its noise, and so is that
-of any tuned average. A parabola at about that bandwidth has far less bias, and so an interval around
-it covers (Calonico, Cattaneo and Farrell, 2018).
+At the bandwidth that suits a local line, a line's bias is as large as its noise, and so is that of
+any tuned average. A parabola at about that bandwidth has far less bias, and so an interval around
+it covers. This is the idea of robust bias correction.
 """
 
 from collections.abc import Iterator

@@ -77,7 +77,11 @@ class Residuals:
         ends = min(self.scores[0], -reach), max(self.scores[-1], reach)
         shares = self.weights.cumsum() * (_COMMON_SHARE if self.forest else 1.0)
         padded = np.concatenate([ends[:1], self.scores, ends[1:]])
-        return Scores(padded, self.weights, shares, self.places.scores, self.places.shares)
+        portions = (
+            self.forest.portions(self.weights) * (1 - _COMMON_SHARE) if self.forest else shares
+        )
+        places = self.places.scores, self.places.shares
+        return Scores(padded, self.weights, portions, shares, *places)
 
     @lazy
     def _n_columns(self) -> int:

@@ -27,6 +27,7 @@ class Forest(NamedTuple):
 class Scores(NamedTuple):
     values: Floats  # in rising order, with one more at each end
     weights: Floats  # (ranks,)
+    portions: Floats  # (nodes,): what a leaf multiplies its members' weights by
     shares: Floats  # (ranks,): the part of a row's distribution that is the same for all, summed
     places: Floats  # where each held-out row fell in its own distribution, in rising order
     place_shares: Floats  # the share of the weight at or below each place
@@ -55,6 +56,22 @@ def _leaf(forest: Forest, node: int, row: Floats) -> int:
     while forest.links[node, 0] >= 0:
         node = forest.links[node, 1 + (row[forest.links[node, 0]] > forest.thresholds[node])]
     return node
+
+
+@inlined
+def _spread(forest: Forest, scores: Scores, leaf: int, weights: Floats, blocks: Floats) -> None:
+    portion = scores.portions[leaf]
+    for m in range(forest.spans[leaf, 0], forest.spans[leaf, 1]):
+        rank = np.uint64(forest.members[np.uint64(m)])
+        weight = scores.weights[rank] * portion
+        weights[rank] += weight
+        blocks[rank // np.uint64(_BLOCK)] += weight
+
+
+@inlined
+def _clear(forest: Forest, leaf: int, weights: Floats) -> None:
+    for m in range(forest.spans[leaf, 0], forest.spans[leaf, 1]):
+        weights[np.uint64(forest.members[np.uint64(m)])] = 0.0
 
 
 @inlined
@@ -105,21 +122,14 @@ def fill_quantiles(
             row[a] = value
         row[-1] = prediction = predictions[i, 0]
         for tree in range(n_trees):
-            leaves[tree] = leaf = _leaf(forest, forest.roots[tree], row)
-            mass = 0.0
-            for m in range(forest.spans[leaf, 0], forest.spans[leaf, 1]):
-                mass += scores.weights[forest.members[m]]
-            share = (1 - scores.shares[-1]) / (mass * n_trees)
-            for m in range(forest.spans[leaf, 0], forest.spans[leaf, 1]):
-                rank = forest.members[m]
-                weights[rank] += scores.weights[rank] * share
-                blocks[rank // _BLOCK] += scores.weights[rank] * share
+            leaves[tree] = _leaf(forest, forest.roots[tree], row)
+            _spread(forest, scores, leaves[tree], weights, blocks)
         for at in range(len(levels)):
             if abs(places[at]) > 1.5:
                 score = scores.values[0 if places[at] < 0 else n + 1]
             else:
                 score = scores.values[1 + _rank(places[at], scores.shares, weights, blocks)]
             out[i, at] = min(max(prediction + scales[i] * score, floor), ceiling)
-        for node in leaves:
-            for m in range(forest.spans[node, 0], forest.spans[node, 1]):
-                weights[forest.members[m]] = blocks[forest.members[m] // _BLOCK] = 0.0
+        blocks[:] = 0.0
+        for tree in range(n_trees if i + 1 < len(values) else 0):
+            _clear(forest, leaves[tree], weights)

@@ -7,18 +7,16 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from itertools import chain, count
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from pydantic import Field
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from voisin.aggregation.combination import FittedAggregate
 from voisin.assessment.diagnostics import Diagnostics
 from voisin.assessment.drift import Drift
 from voisin.assessment.effects import Effects
@@ -37,12 +35,8 @@ from voisin.fitting.features import as_columns
 from voisin.fitting.model import TrainedModel
 from voisin.fitting.more_rows import with_rows
 from voisin.fitting.plan import Plan, make_plan
-from voisin.fitting.recipe import Recipe
+from voisin.fitting.recipe import Fitted, Recipe
 from voisin.fitting.untuned import untuned
-from voisin.local.kernel import FittedKernel
-from voisin.local.knn import FittedKNN
-from voisin.local.partition import FittedPartition
-from voisin.onnx.graph import FittedOnnx
 from voisin.reading import frames
 from voisin.reading.frames import Frame
 from voisin.support.arrays import Array, Bools, Floats
@@ -50,11 +44,6 @@ from voisin.support.errors import Refusal
 from voisin.support.progress import SILENT
 from voisin.support.settings import Label
 from voisin.support.threads import single_threaded_blas
-
-Fitted = Annotated[
-    FittedPartition | FittedKNN | FittedKernel | FittedAggregate | FittedOnnx,
-    Field(discriminator="kind"),
-]
 
 
 class Estimator(BaseEstimator):

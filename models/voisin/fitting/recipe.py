@@ -5,18 +5,24 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from voisin.aggregation.aggregate import Aggregate
+from voisin.aggregation.combination import FittedAggregate
 from voisin.aggregation.members.stored import StoredModel
 from voisin.assessment.validation import (
     AutoValidation,
     Validation,
 )
 from voisin.data.target import Task
-from voisin.local.kernel import Kernel
-from voisin.local.knn import KNN
-from voisin.local.partition import Partition
+from voisin.local.kernel import FittedKernel, Kernel
+from voisin.local.knn import KNN, FittedKNN
+from voisin.local.partition import FittedPartition, Partition
+from voisin.onnx.graph import FittedOnnx
 from voisin.support.settings import Label, NotBoolean, Settings
 
 Method = Annotated[Partition | KNN | Kernel | Aggregate, Field(discriminator="kind")]
+Fitted = Annotated[
+    FittedPartition | FittedKNN | FittedKernel | FittedAggregate | FittedOnnx,
+    Field(discriminator="kind"),
+]
 
 
 class Recipe(Settings):

@@ -14,6 +14,7 @@ from voisin.data.predictor import Features
 from voisin.data.sample import SCORED_ROWS, Sample
 from voisin.data.table import Table
 from voisin.local.cells import Bounds, Cells
+from voisin.local.neighborhood import _MANY_CLASSES, _with_few_classes
 from voisin.local.trees import Trees
 from voisin.local.tuning import TuningCurve, smoothest_best
 from voisin.support.arrays import Floats
@@ -113,6 +114,8 @@ def fit_boxes(
     sample: Sample, features: Features, progress: Progress
 ) -> tuple[Boxes, TuningCurve | None]:
     sample = sample.one_of_each()
+    if sample.target.width > _MANY_CLASSES:
+        sample = _with_few_classes(sample)
     sample = sample.take(sample.some_rows(_GROWN_ROWS))
     sizes = (_LEAF_SIZES * max(1, len(sample) / 5000) ** 0.5).astype(int).tolist()
     # Two folds of a large table test as many rows as a risk needs.

@@ -21,7 +21,7 @@ from voisin.local.base import (
     fallback,
 )
 from voisin.local.lines import choose_slopes, straight_line_risk
-from voisin.local.neighborhood import NeighborhoodLearner
+from voisin.local.neighborhood import _MANY_CLASSES, NeighborhoodLearner
 from voisin.local.smoother import NO_SLOPES, Slopes, Smoother
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
@@ -151,9 +151,35 @@ class KernelPredictor(LocalPredictor):
     @lazy
     def _smoother(self) -> Smoother:
         profile = PROFILES[self.fitted.kernel]
-        return Smoother(self.space.index, self.space.sums, profile, self.slopes)
+        if not self._counts_votes:
+            return Smoother(self.space.index, self.space.sums, profile, self.slopes)
+        masses = np.outer(self.space.votes.sum(axis=1), [1.0, 0.0])
+        return Smoother(self.space.index, masses, profile, self.slopes)
+
+    @property
+    def _counts_votes(self) -> bool:
+        """Of many classes a row has one, so the smoother finds only the weights, and no sums."""
+        return self.space.sample.target.width > _MANY_CLASSES and not self.fitted.degree
+
+    def _voted(self, table: Table) -> Estimate:
+        smoother, sample, by_class = self._smoother, self.space.sample, self.space.votes.T
+        located = smoother.locate(self.metric.queries(table))
+        sums = np.zeros((len(table), 1 + sample.target.width))
+
+        def add(rows: slice) -> None:
+            lists = smoother.point_weights(
+                located.take(rows), self.bandwidth, 0.0, self._heaviest, 0
+            )
+            for row, (listed, _) in zip(sums[rows], lists, strict=True):
+                row[1:] = by_class @ np.bincount(listed.points, listed.weights, by_class.shape[1])
+
+        smoother.each_chunk(len(table), 1, add)
+        sums[:, 0] = sums.sum(axis=1)
+        return averages(sums, sample, self.fitted.on_empty)
 
     def estimate(self, table: Table) -> Estimate:
+        if self._counts_votes:
+            return self._voted(table)
         smoother, sample = self._smoother, self.space.sample
         bandwidths, ridges = np.array([self.bandwidth]), np.array([self.fitted.ridge], float)
         located = smoother.locate(self.metric.queries(table))
@@ -237,7 +263,8 @@ class KernelPredictor(LocalPredictor):
         self._smoother.prepare()
 
     def seconds_per_row(self) -> float:
-        return self.space.index.search_seconds(1) + self._smoother.seconds_per_row()
+        voting = 2e-5 + 1e-8 * self.space.index.n_points if self._counts_votes else 0.0
+        return self.space.index.search_seconds(1) + self._smoother.seconds_per_row() + voting
 
     def summary(self) -> FittedKernel:
         return self.fitted

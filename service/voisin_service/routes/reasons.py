@@ -5,8 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from voisin.assessment.drift import Drift
-from voisin.assessment.effects import Effects
+from voisin import Drift, Effects
 from voisin_service.routes import examples
 from voisin_service.routes.answers import page_answer
 from voisin_service.routes.formats import MEDIA_TYPES, TABLE_ANSWERS, table_format
