@@ -2,6 +2,8 @@
 
 from datetime import date, timedelta
 from itertools import permutations
+from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import polars as pl
@@ -193,3 +195,22 @@ def test_a_refit_needs_the_groups_of_all_the_rows():
     for groups in (None, [6]):
         with pytest.raises(voisin.Refusal, match="each of the 3 rows"):
             model.refit([[9]], [4], groups=groups)
+
+
+def test_models_of_the_first_release_give_what_they_can_and_otherwise_say_to_refit():
+    with ZipFile(Path(__file__).parents[1] / "stored" / "0.1.0.zip") as folder:
+        files = [name for name in folder.namelist() if name.endswith(".safetensors")]
+        models = [voisin.loads(folder.read(name)) for name in files]
+    regressions = [m for m in models if m.task == "regression" and m.held_out_predictions()]
+    assert regressions
+    for model in regressions:
+        rows, y = model.training_rows(5)
+        [item] = model.explain(rows[:1], contributions=True)
+        assert item.base + sum(item.contributions.values()) == pytest.approx(item.prediction)
+        assert model.effects(rows.columns[0]).values
+        assert not any(column.drifted for column in model.drift(rows).columns)
+        with pytest.raises(voisin.Refusal, match="refit it"):
+            model.answer(rows, quantiles=[0.5])
+    first = next(model for model in regressions if model.fitted_.kind == "knn")
+    rows, y = first.training_rows(5)
+    assert first.refit(rows, y).answer(rows, quantiles=[0.5]).quantiles.shape == (5, 1)

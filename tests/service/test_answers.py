@@ -1,5 +1,7 @@
 """Quantiles, bands, reasons, drift and refits, over HTTP."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -132,3 +134,13 @@ def test_a_refit_that_is_refused_stores_nothing(api, server):
     assert "aggregate" in refusal(response, 422, "invalid_request")
     assert "'y'" in refusal(api.ask(model, "refit", AT), 422, "invalid_table")
     assert server.files() == before
+
+
+def test_the_page_on_answers_runs_as_written(run_page):
+    lines = run_page("docs/answers.md").splitlines()[-5:]
+    quantiles, explained, effects, drift, refitted = map(json.loads, lines)
+    assert len(quantiles["quantiles"][0]) == 3
+    assert "species" in explained["explanations"][0]["contributions"]
+    assert effects["values"] == ["female", "male", None]
+    assert not any(column["drifted"] for column in drift["columns"])
+    assert refitted["n_rows"] == 343
