@@ -124,3 +124,14 @@ def test_an_odd_row_is_named_in_a_body_of_any_size(odd, copies):
 def test_a_name_that_could_not_be_stored_is_refused():
     with pytest.raises(TableError, match="cannot be named"):
         read_body(b'[{"a\\u0000b": 1}]')
+
+
+@pytest.mark.parametrize(
+    "last", ['{"a": 1, "t": "x", "a": 2}', '{"a"\n:1, "t": "x", "\\u0061" : 2}', '{"a": 1, "a": 2}']
+)
+@pytest.mark.parametrize("text", ["10:30", 'a \\": b'])
+def test_a_repeated_field_is_found_in_a_long_body(last, text):
+    records = f'{{"a": 1, "t": "{text}"}}, ' * 5000
+    assert read_body(f'{{"rows": [{records}{{"a": 3}}]}}'.encode()).frame["a"][-1] == 3
+    with pytest.raises(TableError, match="2 columns or fields are named 'a'"):
+        read_body(f'{{"rows": [{records}{last}]}}'.encode())

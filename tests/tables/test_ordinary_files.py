@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import json
-import lzma
 import zipfile
 import zlib
 from datetime import date, datetime, timedelta, timezone
@@ -159,7 +158,6 @@ def test_a_footer_is_skipped_but_not_a_row_that_was_cut_short():
         gzip.compress,
         zlib.compress,
         bz2.compress,
-        lzma.compress,
         lambda data: pa.compress(data, "zstd", asbytes=True),
         lambda data: zipped({"rows.csv": data, "__MACOSX/._rows.csv": b"\0"}),
     ],

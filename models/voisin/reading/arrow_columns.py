@@ -46,7 +46,13 @@ def _from_chunk(array: pa.Array, extension: Extension) -> pl.Series:
         return _texts(array, lambda cell: str(UUID(bytes=cell)))
     if pa.types.is_timestamp(array.type):
         array = array.view(pa.timestamp(array.type.unit))  # in UTC; polars lacks zones like +05:30
-    return _checked(pl.Series(array))
+    values = pl.Series(array)
+    if values.has_nulls() and values.dtype in (pl.String, pl.Binary):
+        # Arrow does not check what a null text cell points to, and polars would follow it.
+        present = values.is_not_null()
+        positions = (present.cum_sum().cast(pl.Int64) - 1).set(~present, None)
+        return values.drop_nulls().gather(positions)
+    return values
 
 
 def _texts(array: pa.Array, write: Callable[[Any], str]) -> pl.Series:
@@ -65,12 +71,3 @@ def _period_starts(ordinals: pa.Array, frequency: str) -> pl.Series:
         unit = {"min": "m", "T": "m", "H": "h", "S": "s"}.get(kind, kind)
     starts = counts.astype(f"datetime64[{unit}]").astype("datetime64[us]")
     return pl.Series(np.where(np.asarray(ordinals.is_valid()), starts, np.datetime64("NaT", "us")))
-
-
-def _checked(values: pl.Series) -> pl.Series:
-    if values.has_nulls() and values.dtype in (pl.String, pl.Binary):
-        # Arrow does not check what a null text cell points to, and polars would follow it.
-        present = values.is_not_null()
-        positions = (present.cum_sum().cast(pl.Int64) - 1).set(~present, None)
-        return values.drop_nulls().gather(positions)
-    return values

@@ -25,10 +25,6 @@ _ASKED_BOOLEANS = {
 }
 
 
-def trim(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars(_PADDING)
-
-
 def null_where(column: pl.Series, mask: pl.Series) -> pl.Series:
     return column.clone().scatter(mask.arg_true(), None) if mask.any() else column
 
@@ -38,7 +34,7 @@ def clean(text: pl.Series, markers: Sequence[str], is_padded: bool) -> pl.Series
     repeats = len(text) > 10_000 and text.head(1000).n_unique() < 500
     if not markers and (text.unique() if repeats else text).str.contains(_CLEAN).all():
         return text
-    trimmed = trim(text)
+    trimmed = text.str.strip_chars(_PADDING)
     text = null_where(trimmed if is_padded else text, trimmed.is_in(["", *markers]))
     return text.str.normalize("NFC")  # macOS stores an accent as a character of its own
 
@@ -54,13 +50,6 @@ def level_text(value: Any) -> str | None:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def without_marked_numbers(column: pl.Series, markers: Sequence[str]) -> pl.Series:
-    if not column.dtype.is_numeric():
-        return column
-    values = pl.Series(markers).cast(pl.Float64, strict=False).drop_nulls().to_list()
-    return null_where(column, column.cast(pl.Float64).is_in(values))
-
-
 def value_of(cell: str) -> str | None:
     """Give one cell trimmed and in lower case, or None if it is `NA` or its like."""
     value = cell.strip(_PADDING).lower()
@@ -69,7 +58,7 @@ def value_of(cell: str) -> str | None:
 
 def without_placeholders(text: pl.Series) -> pl.Series:
     """Trim, and null `NA` and its like, which among numbers or dates can mean nothing else."""
-    text = trim(text)
+    text = text.str.strip_chars(_PADDING)
     return null_where(text, text.str.to_lowercase().is_in(_NOT_A_VALUE))
 
 

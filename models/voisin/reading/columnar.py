@@ -4,7 +4,6 @@ pyarrow decodes them, because a damaged file can make polars abort the whole pro
 """
 
 import re
-import struct
 from functools import partial
 from itertools import accumulate
 
@@ -14,7 +13,7 @@ import pyarrow.parquet as pq
 
 from . import limits, unpacked
 from .arrow_columns import from_arrow
-from .errors import POLARS_ERRORS, TableError, first_line
+from .errors import DAMAGE, POLARS_ERRORS, unreadable
 from .names import clean_names, select_names
 from .options import Format, ReadAs
 from .stored_columns import as_category
@@ -22,31 +21,15 @@ from .table import Expected, RawTable
 
 # The first name of a CSV file may start with the same letters.
 COLUMNAR_START = re.compile(rb"PAR1\x15|ARROW1\0|\xff{4}|(PAR1|ARROW1)(?![^\0]*?[\r\n])")
-_DAMAGE = (
-    *POLARS_ERRORS,
-    pa.ArrowException,
-    OSError,
-    EOFError,
-    ValueError,
-    LookupError,
-    TypeError,
-    struct.error,
-)
+_DAMAGE = (*DAMAGE, *POLARS_ERRORS, pa.ArrowException, TypeError)
 
 
 def read_columnar(data: bytes, expected: Expected | None) -> RawTable:
     format: Format = "parquet" if data.startswith(b"PAR1") else "arrow"
-    try:
+    remedy = "write it again, and send it unchanged, as curl's --data-binary does"
+    with unreadable(f"The {format.title()} file cannot be read", remedy, *_DAMAGE):
         table, schema = _read_parquet(data) if format == "parquet" else _read_arrow(data)
-        columns = _columns(table, schema, expected)
-    except TableError:
-        raise
-    except _DAMAGE as error:
-        raise TableError(
-            f"The {format.title()} file cannot be read ({first_line(error)}); write it again, "
-            "and send it unchanged, as curl's --data-binary does."
-        ) from error
-    return RawTable(columns, ReadAs(format=format))
+        return RawTable(_columns(table, schema, expected), ReadAs(format=format))
 
 
 def _read_parquet(data: bytes) -> tuple[pa.Table, pa.Schema]:

@@ -116,14 +116,16 @@ class _Typist:
             check_finite(column, column)
             readings = Readings.of(column, unit)
         if readings.unit and wanted and self.expected:
-            units.check_as_trained(readings.text, readings.unit, self.expected.unit(name))
+            units.check_as_trained(readings.text, readings.unit, self.expected.read_as)
         return readings
 
     def without_marked_numbers(self, column: pl.Series) -> pl.Series:
         """Let `missing=-999` match by value, however the number was written or stored."""
-        if not self.markers or (self.expected and self.expected.copies(column.name)):
+        is_copied = self.expected and self.expected.copies(column.name)
+        if not self.markers or is_copied or not column.dtype.is_numeric():
             return column
-        return cells.without_marked_numbers(column, self.markers)
+        values = pl.Series(self.markers).cast(pl.Float64, strict=False).drop_nulls().to_list()
+        return cells.null_where(column, column.cast(pl.Float64).is_in(values))
 
     def _read_text(
         self, text: pl.Series, wanted: ColumnType | None, stored: pl.Series | None

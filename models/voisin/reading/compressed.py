@@ -1,10 +1,8 @@
 """Takes a table out of a compressed file, or out of a zip archive that holds nothing else."""
 
 import io
-import lzma
 import re
 import zipfile
-import zlib
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -13,14 +11,14 @@ import pyarrow as pa
 from voisin.support.errors import quote_all
 
 from . import limits
-from .errors import TableError, first_line
+from .errors import DAMAGE, TableError, unreadable
 
 # Each group is named after its codec. pyarrow's gzip also reads HTTP's `deflate`.
 _START = re.compile(
     rb"(?P<gzip>\x1f\x8b|\x78[\x01\x9c\xda])|(?P<bz2>BZh[1-9]1AY&SY)|(?P<zstd>\x28\xb5\x2f\xfd)"
-    rb"|(?P<xz>\xfd7zXZ)|(?P<zip>PK\x03\x04)"
+    rb"|(?P<zip>PK\x03\x04)"
 )
-_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, lzma.LZMAError, zlib.error)
+_DAMAGE = (*DAMAGE, RuntimeError, pa.ArrowException)
 
 
 def unpack(data: bytes) -> bytes:
@@ -28,25 +26,16 @@ def unpack(data: bytes) -> bytes:
     start = _START.match(data)
     if start is None or (start["zip"] and b"xl/workbook.xml" in data):
         return data
-    content = io.BytesIO()
-    try:
-        with _open(data, str(start.lastgroup)) as stream:
-            while part := stream.read(1 << 20):
-                content.write(part)
-                limits.check_unpacked(content.tell())
-    except TableError:
-        raise
-    except (*_DAMAGE, zipfile.BadZipFile, pa.ArrowException) as error:
-        raise TableError(
-            f"The {start.lastgroup} file cannot be unpacked ({first_line(error)}); "
-            "send it whole and unchanged, or send the table uncompressed."
-        ) from error
+    content, codec = io.BytesIO(), str(start.lastgroup)
+    what, remedy = f"The {codec} file cannot be unpacked", "send it whole, or uncompressed"
+    with unreadable(what, remedy, *_DAMAGE), _open(data, codec) as stream:
+        while part := stream.read(1 << 20):
+            content.write(part)
+            limits.check_unpacked(content.tell())
     return content.getvalue()
 
 
 def _open(data: bytes, codec: str) -> IO[bytes]:
-    if codec == "xz":
-        return lzma.open(io.BytesIO(data))
     if codec != "zip":
         return pa.input_stream(pa.py_buffer(data), compression=codec)
     archive = zipfile.ZipFile(io.BytesIO(data))

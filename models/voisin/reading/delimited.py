@@ -106,8 +106,9 @@ def _split_regular(
     has_padded_quotes = b'"' in data and f'{separator} "'.encode() in data
     if separator == " " or has_padded_quotes or _LONE_RETURN.search(data, 0, 1 << 20):
         return None
-    start = _end_of_lines(data, sum(1 + "".join(row).count("\n") for row in top))
-    if start == len(data) or data.startswith(_LIKE_ZLIB):
+    n_lines = sum(1 + "".join(row).count("\n") for row in top)
+    above = re.match(rb"(?:[^\n]*\n){%d}" % n_lines, data)
+    if not above or (start := above.end()) == len(data) or data.startswith(_LIKE_ZLIB):
         return None
     # Short lines are padded to the full width, so a small file could ask for any amount of memory.
     if len(data) * width > limits.MAX_ROWS:
@@ -117,7 +118,7 @@ def _split_regular(
             data,
             has_header=False,
             separator=separator,
-            skip_lines=data.count(b"\n", 0, start),
+            skip_lines=n_lines,
             infer_schema=False,
             infer_schema_length=1,
         )
@@ -129,13 +130,6 @@ def _split_regular(
 def _count(data: bytes, character: str, start: int) -> int:
     """Several times faster than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8, offset=start) == ord(character)))
-
-
-def _end_of_lines(data: bytes, n_lines: int) -> int:
-    end = 0
-    for _ in range(n_lines):
-        end = data.find(b"\n", end) + 1 or len(data)
-    return end
 
 
 def _may_have_short_rows(body: pl.DataFrame, data: bytes, start: int, separator: str) -> bool:
@@ -170,8 +164,12 @@ def _even_rows(rows: Iterator[list[str]], header: list[str]) -> Iterator[Sequenc
         for row in rows:
             if width > 1 and not "".join(row).strip():
                 continue
-            if len(row) != width and row:
-                _check_width(row, number, n_named, width)
+            if 0 < len(row) < n_named or "".join(row[width:]).strip():
+                raise TableError(
+                    f"Row {number} (starting {quote(row[0])}) has {len(row)} cells where the "
+                    f"header has {width}; give every row a cell for each column, put quotes around "
+                    "cells that hold the separator, or send the right separator or header_row."
+                )
             yield row if len(row) == width else [*row, *[None] * width][:width]
             number += 1
     except csv.Error as error:
@@ -179,12 +177,3 @@ def _even_rows(rows: Iterator[list[str]], header: list[str]) -> Iterator[Sequenc
             f"Row {number} has a quote that is not closed at the end of its cell; "
             'put the whole cell in quotes, and write a quote inside it as "".'
         ) from error
-
-
-def _check_width(row: list[str], number: int, n_named: int, width: int) -> None:
-    if len(row) < n_named or "".join(row[width:]).strip():
-        raise TableError(
-            f"Row {number} (starting {quote(row[0])}) has {len(row)} cells where the header has "
-            f"{width}; give every row a cell for each column, put quotes around cells that hold "
-            "the separator, or send the right separator or header_row."
-        )

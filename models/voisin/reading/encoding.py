@@ -2,31 +2,35 @@
 
 import codecs
 import sys
+from contextlib import AbstractContextManager
+from functools import partial
 
 import chardet
 
 from voisin.support.errors import quote
 
-from .errors import TableError
+from .errors import TableError, unreadable
+from .table import Expected
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # Left to choose among all that it knows, chardet often takes Windows-1252 for something else.
 _LEGACY = ("cp1252", "cp1251", "cp1253", "gb18030", "cp932", "cp949")
+# len(data) would say the same as this max_bytes, but makes chardet copy the body.
+_detect = partial(chardet.detect, no_match_encoding=None, max_bytes=sys.maxsize, compat_names=False)
 
 
-def to_utf8(data: bytes, given: str | None, known: str | None) -> tuple[bytes, str]:
+def to_utf8(data: bytes, given: str | None, expected: Expected | None) -> tuple[bytes, str]:
     """Return the text as UTF-8 with no byte-order mark, and the encoding that it was in.
 
-    A few rows cannot tell legacy encodings apart, so a model's rows have only its `known` one.
+    A few rows cannot tell legacy encodings apart, so a model's rows have only training's.
     """
-    legacy = _LEGACY if known is None else ("cp1252" if known in _UNICODE else known,)
-    try:
-        encoding = given or _detect(data, (*_UNICODE, *legacy))
+    known = expected.read_as.encoding if expected and expected.read_as else None
+    legacy = (known if known and known not in _UNICODE else "cp1252",) if expected else _LEGACY
+    with decoding(given or legacy[0], LookupError, ValueError):
+        encoding = given or _detect(data, include_encodings=(*_UNICODE, *legacy))["encoding"]
         # polars and jiter check UTF-8 as they parse, which spares two copies of the body.
         if encoding not in (None, "ascii", "utf-8"):
             data = data.decode(str(encoding)).encode()
-    except (LookupError, ValueError) as error:
-        raise wrong_encoding(given or legacy[0], error) from error
     if encoding is None:
         raise TableError(
             "The body is not a table in a known format; send CSV, TSV, JSON, JSON Lines, "
@@ -35,18 +39,6 @@ def to_utf8(data: bytes, given: str | None, known: str | None) -> tuple[bytes, s
     return data.removeprefix(codecs.BOM_UTF8), encoding
 
 
-def _detect(data: bytes, candidates: tuple[str, ...]) -> str | None:
-    return chardet.detect(
-        data,
-        include_encodings=candidates,
-        no_match_encoding=None,
-        max_bytes=sys.maxsize,  # len(data) would say the same, but makes chardet copy the body
-        compat_names=False,
-    )["encoding"]
-
-
-def wrong_encoding(encoding: str, error: Exception) -> TableError:
-    return TableError(
-        f"The text cannot be read as {quote(encoding)} ({error}); "
-        "send the right encoding, such as encoding=cp1252, or save the file as UTF-8."
-    )
+def decoding(encoding: str, *errors: type[Exception]) -> AbstractContextManager[None]:
+    remedy = "send the right encoding, such as encoding=cp1252, or save the file as UTF-8"
+    return unreadable(f"The text cannot be read as {quote(encoding)}", remedy, *errors)

@@ -47,21 +47,20 @@ class TypedFrame(_Columns):
     """A training frame, whose columns have the types that their cells show."""
 
     def __init__(self, frame: Frame) -> None:
-        self._frame = frame
-        self._read = read = cache(lambda name: _infer(str(name), frame[name]))
-        super().__init__(frame, lambda name: read(name)[0])
+        self._given = given = _Columns(frame, frame.__getitem__)
+        self._read = read = cache(lambda name: _infer(name, given[name]))
+        super().__init__(given, lambda name: read(name)[0])
 
     def read_as(self, name: str) -> ReadAs:
-        return self._read(self._labels[name])[1]
+        return self._read(name)[1]
 
     def target(self, name: str, task: str) -> pl.Series:
         """A column to predict, whose classes come back as they were given."""
-        given = self._frame[self._labels[name]]
         if task != "classification":
             is_number = self[name].dtype.is_numeric()
             if not has_written_classes(name, is_number, self.read_as(name), task):
                 return self[name]
-        return as_series(name, given).alias(name)
+        return as_series(name, self._given[name]).alias(name)
 
 
 def read_as(frame: Frame, name: str) -> ReadAs | None:

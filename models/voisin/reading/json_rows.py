@@ -41,17 +41,13 @@ def read_number_rows(data: bytes, expected: Expected) -> dict[str, Any] | None:
 
 
 def find_reference(document: Any) -> DatasetReference | Concat | None:
-    if not isinstance(document, dict) or len(document) != 1:
-        return None
-    if "dataset" in document:
-        if not isinstance(document["dataset"], str):
-            raise TableError('dataset must be an id or a name, as in {"dataset": "ds_..."}.')
-        return DatasetReference(document["dataset"])
-    if "concat" in document:
-        ids = document["concat"]
-        if not (ids and isinstance(ids, list) and all(isinstance(one, str) for one in ids)):
-            raise TableError('concat must list ids or names, as in {"concat": ["ds_1", "ds_2"]}.')
-        return Concat(ids)
+    match document:
+        case {"dataset": str(dataset)} if len(document) == 1:
+            return DatasetReference(dataset)
+        case {"concat": [_, *_] as ids} if len(document) == 1 and set(map(type, ids)) == {str}:
+            return Concat(list(ids))
+        case {"dataset": _} | {"concat": _} if len(document) == 1:
+            raise TableError("dataset must be an id or a name, and concat must list ids or names.")
     return None
 
 
@@ -168,10 +164,10 @@ def _from_lists(rows: list[Any], names: Sequence[str], expected: Expected | None
 
 def _from_records(records: list[Any], expected: Expected | None) -> Columns:
     _check_rows(records, dict)
-    if set(map(len, records)) == {len(records[0])}:
-        with suppress(KeyError):  # unless the records all have the same fields
-            columns = {key: list(map(itemgetter(key), records)) for key in records[0]}
-            return _from_columns(columns, expected)
+    if len(keys := list(records[0])) > 1 and set(map(len, records)) == {len(keys)}:
+        with suppress(KeyError):  # the usual records, all with the same fields, are rows
+            cells = list(chain.from_iterable(map(itemgetter(*keys), records)))
+            return {name: cells[at :: len(keys)] for name, at in _positions(keys, expected).items()}
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     selected = {name: keys[at] for name, at in _positions(keys, expected).items()}
     limits.check_shape(len(records), len(selected))

@@ -54,10 +54,7 @@ def has_codes(text: pl.Series) -> bool:
     lengths = text.str.len_bytes()
     if not (has_several := lengths > 1).any():
         return False
-    is_suspect = (has_several & (text < "1")) | (lengths >= 19)
-    if not is_suspect.any():
-        return False
-    suspects = text.filter(is_suspect)
+    suspects = text.filter((has_several & (text < "1")) | (lengths >= 19))
     digits = suspects.filter(suspects.str.contains("^[0-9]{2,}$"))
     return digits.str.starts_with("0").any() or digits.cast(pl.Int64, strict=False).has_nulls()
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, cast, get_args
+from itertools import chain
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -15,7 +16,7 @@ DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Format = Literal["csv", "json", "jsonl", "parquet", "arrow", "xlsx", "xls"]
 
-_TYPED_NAME = re.compile(rf"(.+?)[:=]\s*({'|'.join(get_args(ColumnType))})\s*(?:,|\Z)", re.DOTALL)
+_TYPED_NAME = re.compile(rf"(?s)(.+?)[:=]\s*({'|'.join(get_args(ColumnType))})\s*(?:,|\Z)|(.+)")
 
 
 class ReadOptions(BaseModel):
@@ -70,17 +71,14 @@ class ReadOptions(BaseModel):
         return [marker for marker in markers if marker]
 
     def column_types(self) -> dict[str, ColumnType]:
-        types = {}
-        for entry in self.types or ():
-            position = 0
-            while position < len(entry):
-                if not (match := _TYPED_NAME.match(entry, position)):
-                    raise TableError(
-                        f"types has {quote(entry[position:])}; write COLUMN:TYPE, where the type "
-                        "is number, boolean, category, datetime or vector."
-                    )
-                types[match[1].strip()] = cast(ColumnType, match[2])
-                position = match.end()
+        types: dict[str, ColumnType] = {}
+        for name, type_, rest in chain(*map(_TYPED_NAME.findall, self.types or ())):
+            if rest:
+                raise TableError(
+                    f"types has {quote(rest)}; write COLUMN:TYPE, where the type "
+                    "is number, boolean, category, datetime or vector."
+                )
+            types[name.strip()] = type_
         return types
 
 

@@ -38,9 +38,9 @@ def is_ready(values: list[Any], wanted: ColumnType | None) -> bool:
     return set(map(type, values)) <= _READY.get(wanted, set())
 
 
-def from_values(name: str, values: list[Any]) -> pl.Series:
+def from_values(name: str, values: list[Any], types: set[type] | None = None) -> pl.Series:
     """Values of one kind keep it. A mixture becomes text, to be typed like any other."""
-    kinds = frozenset(map(type, values)) - {NoneType}
+    kinds = frozenset(types or map(type, values)) - {NoneType}
     # Whole numbers past 64 bits are read from their digits.
     with suppress(OverflowError, TypeError, ValueError, pa.ArrowException):
         if kinds in _NATIVE:
@@ -72,8 +72,8 @@ def plain_value(value: Any) -> Any:
 def from_lists(columns: Iterable[tuple[str, list[Any]]], read_as: ReadAs) -> RawTable:
     raw = RawTable([], read_as)
     for name, values in columns:
-        raw.columns.append(column := from_values(name, values))
-        if column.dtype == pl.String and float in set(map(type, values)):
+        raw.columns.append(column := from_values(name, values, types := set(map(type, values))))
+        if column.dtype == pl.String and float in types:
             floats = [value if type(value) is float else None for value in values]
             raw.stored_numbers[name] = pl.Series(floats, dtype=pl.Float64)
     return raw

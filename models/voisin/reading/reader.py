@@ -15,8 +15,8 @@ from .columnar import COLUMNAR_START, read_columnar
 from .columns import keep_categories, type_table
 from .compressed import unpack
 from .delimited import read_delimited
-from .encoding import to_utf8, wrong_encoding
-from .errors import POLARS_ERRORS, TableError, first_line
+from .encoding import decoding, to_utf8
+from .errors import POLARS_ERRORS, TableError, unreadable
 from .json_rows import JSON_START, find_columns, find_reference, read_number_rows
 from .json_syntax import parse_table
 from .layout import check_no_totals
@@ -61,17 +61,13 @@ def read_body(
     With `expected`, only the columns that it names are read, each as its type in training.
     """
     options = options or _NO_OPTIONS
-    try:
+    with unreadable("The table cannot be read", "write it again, or send CSV", *POLARS_ERRORS):
         raw = _read_raw(unpack(data), options, expected)
         if isinstance(raw, RawTable):
             table = type_table(raw, options, expected)
             if raw.is_grid:
                 check_no_totals(raw.columns, table.frame)
             return table
-    except POLARS_ERRORS as error:
-        raise TableError(
-            f"The table cannot be read ({first_line(error)}); write it again, or send it as CSV."
-        ) from error
     names = [name for name in ReadOptions.model_fields if name != "encoding"]
     if given := [name for name in names if getattr(options, name) is not None]:
         raise TableError(
@@ -122,17 +118,15 @@ def _read_raw(
         return apart(unpacked_size(data), read_workbook, data, options, expected)
     if not data:
         raise TableError("The body is empty; send a table, as with curl --data-binary @file.")
-    data, encoding = to_utf8(data, options.encoding, expected.encoding if expected else None)
+    data, encoding = to_utf8(data, options.encoding, expected)
     if JSON_START.match(data):
         return apart(len(data), _read_json, data, expected)
     if _MARKUP_START.match(data):
         raise TableError("The body is HTML, XML or a Markdown code fence; send the table alone.")
     if _COMMENTED_JSON.match(data):
         raise TableError("The JSON starts with a comment, which JSON does not allow; remove it.")
-    try:
+    with decoding(encoding, UnicodeDecodeError):
         return read_delimited(data, encoding, options, expected)
-    except UnicodeDecodeError as error:
-        raise wrong_encoding(encoding, error) from error
 
 
 def _read_json(data: bytes, expected: Expected | None) -> RawTable | DatasetReference | Concat:

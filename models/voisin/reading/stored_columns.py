@@ -1,7 +1,5 @@
 """Brings columns that come with a type to the few types that a dataset has."""
 
-from contextlib import suppress
-
 import polars as pl
 
 from voisin.support.errors import quote
@@ -29,11 +27,7 @@ def column_type(series: pl.Series, name: str | None = None) -> ColumnType:
         return "datetime"
     if isinstance(dtype, pl.Array | pl.List):
         return "vector"
-    raise _unsupported(series, name)
-
-
-def _unsupported(series: pl.Series, name: str | None = None) -> TableError:
-    return TableError(
+    raise TableError(
         f"Column {quote(name or series.name)} has the type {series.dtype.base_type()}; "
         "send numbers, booleans, text, dates or vectors, or leave the column out."
     )
@@ -58,10 +52,12 @@ def simplify(column: pl.Series) -> pl.Series:
         return as_vectors(column)
     if isinstance(dtype, pl.Time):
         return column.dt.to_string("%H:%M:%S%.f")
-    with suppress(*POLARS_ERRORS):
-        if not dtype.is_nested():
-            return column.cast(pl.String)
-    raise _unsupported(column)
+    if not isinstance(dtype, pl.Binary):
+        column_type(column)  # which refuses records, and whatever else is left
+    try:
+        return column.cast(pl.String)
+    except POLARS_ERRORS as error:
+        raise TableError(f"Column {quote(column.name)} has the type Binary; send text.") from error
 
 
 def _in_utc(column: pl.Series) -> pl.Series:

@@ -47,13 +47,6 @@ class Expected:
     def takes_plain_numbers(self) -> bool:
         return set(self.types.values()) == {"number"} and not self.has_markers
 
-    @property
-    def encoding(self) -> str:
-        return (self.read_as and self.read_as.encoding) or "utf-8"
-
-    def unit(self, name: str) -> str | None:
-        return self.read_as.units.get(name) if self.read_as else None
-
     def copies(self, name: str) -> bool:
         return name not in self.types and not self.reads_others
 

@@ -117,9 +117,7 @@ def read_text(
 
 def _likely_types(text: pl.Series) -> list[ColumnType]:
     """Give the types worth trying on the whole column: those that much of a sample may have."""
-    values = text.drop_nulls() if text.has_nulls() else text
-    if len(values) > _SAMPLE:
-        values = values.gather_every(len(values) // _SAMPLE)
+    values = text.drop_nulls().gather_every(text.count() // _SAMPLE or 1)
     sample = numbers.in_plain_signs(cells.without_placeholders(values).drop_nulls())
     return [
         type_

@@ -8,6 +8,7 @@ import polars as pl
 from voisin.support.errors import quote
 
 from .errors import TableError, first_cell
+from .options import ReadAs
 
 _CURRENCY = r"(?:US|[RAC])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr|zł"
 SYMBOL = rf"{_CURRENCY}|%"
@@ -28,8 +29,9 @@ def distinct(units: Iterable[str]) -> list[str]:
     return list({_PLURAL.sub("", unit): unit for unit in units}.values())
 
 
-def check_as_trained(column: pl.Series, unit: str, trained: str | None) -> None:
+def check_as_trained(column: pl.Series, unit: str, training: ReadAs | None) -> None:
     """Refuse grams for a model of kilograms. Plain numbers in training say nothing of a unit."""
+    trained = training.units.get(column.name) if training else None
     if trained is None and (column.dtype != pl.String or is_measure(unit)):
         return
     if trained is None or len(distinct([unit, trained])) > 1:

@@ -3,13 +3,13 @@
 import io
 from typing import Any
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+import python_calamine as calamine
 
 from voisin.support.errors import quote, quote_all
 
 from . import layout
 from .cells import level_text
-from .errors import TableError, first_line
+from .errors import DAMAGE, TableError, unreadable
 from .names import clean_names
 from .options import Format, ReadAs, ReadOptions
 from .python_values import from_lists
@@ -17,23 +17,18 @@ from .table import Expected, RawTable
 from .workbook_size import check_workbook_size
 
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_DAMAGE = (*DAMAGE, RuntimeError, calamine.CalamineError)
 
 
 def read_workbook(data: bytes, options: ReadOptions, expected: Expected | None) -> RawTable:
     format: Format = "xlsx" if data.startswith(b"PK") else "xls"
-    try:
+    what = f"The file is not an {format} workbook that can be read"
+    with unreadable(what, "save it again as xlsx or CSV, with no password", *_DAMAGE):
         if format == "xlsx":
             check_workbook_size(data)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheet = _find_sheet(book, options.sheet)
         rows = sheet.to_python(skip_empty_area=False, empty_as_none=True)
-    except (TableError, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # calamine's panics have a class that cannot be imported
-        raise TableError(
-            f"The file is not an {format} workbook that can be read ({first_line(error)}); "
-            "save it again as xlsx or CSV, with no password."
-        ) from error
     head = _as_text(rows[: layout.HEAD_ROWS])
     header_row, header, start = layout.find_header(head, options, expected)
     rows = rows[start:]
@@ -49,7 +44,7 @@ def read_workbook(data: bytes, options: ReadOptions, expected: Expected | None) 
     return from_lists(columns, ReadAs(format=format, sheet=sheet.name, header_row=header_row))
 
 
-def _find_sheet(book: CalamineWorkbook, given: str | None) -> CalamineSheet:
+def _find_sheet(book: calamine.CalamineWorkbook, given: str | None) -> calamine.CalamineSheet:
     """Give the one visible sheet that holds a table; a single column beside it is notes."""
     if given is not None:
         if given not in book.sheet_names:
@@ -60,7 +55,8 @@ def _find_sheet(book: CalamineWorkbook, given: str | None) -> CalamineSheet:
     sheets = [
         book.get_sheet_by_name(sheet.name, load_merged_cells=False)
         for sheet in book.sheets_metadata
-        if (sheet.typ, sheet.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+        if sheet.typ == calamine.SheetTypeEnum.WorkSheet
+        and sheet.visible == calamine.SheetVisibleEnum.Visible
     ]
     filled = [sheet for sheet in sheets if sheet.height > 1]
     tables = [sheet for sheet in filled if sheet.width > 1] or filled or sheets[:1]

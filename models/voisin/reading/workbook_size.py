@@ -13,7 +13,6 @@ from . import limits
 _SHARED_TEXTS = "xl/sharedstrings.xml"
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 _SHARED_CELL = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,10})<""")
-_SHORTEST_SHARED_CELL = len('<c t="s"><v>0</v></c>')
 _SHARED_TEXT_START = re.compile(rb"<(?:\w+:)?si[\s/>]")
 
 
@@ -27,11 +26,11 @@ def unpacked_size(data: bytes) -> int:
 def check_workbook_size(data: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         archive.getinfo("xl/workbook.xml")
-        limits.check_unpacked(size := unpacked_size(data))
+        limits.check_unpacked(unpacked_size(data))
         for member in archive.infolist():
             extent = _extent(_pieces(archive, member))
             limits.check_limit(extent, limits.MAX_SHEET_CELLS, "cells in a sheet")
-        _check_shared_texts(archive, size)
+        _check_shared_texts(archive)
 
 
 def _pieces(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
@@ -61,13 +60,10 @@ def _column_number(letters: bytes) -> int:
     return reduce(lambda number, letter: 26 * number + letter - 64, letters[:8].upper(), 0)
 
 
-def _check_shared_texts(archive: zipfile.ZipFile, size: int) -> None:
+def _check_shared_texts(archive: zipfile.ZipFile) -> None:
     """A text is stored once, but calamine copies it into each cell that shows it."""
     shared = b"".join(archive.read(n) for n in archive.namelist() if n.lower() == _SHARED_TEXTS)
     lengths = dict(enumerate(map(len, _SHARED_TEXT_START.split(shared)[1:])))
-    n_cells_at_most = size // _SHORTEST_SHARED_CELL
-    if n_cells_at_most * max(lengths.values(), default=0) <= limits.MAX_UNPACKED_BYTES:
-        return
     total = 0
     for member in archive.infolist():
         for piece in _pieces(archive, member):

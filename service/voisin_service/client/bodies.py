@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 TableLike: TypeAlias = "str | PathLike[str] | bytes | list[Any] | Mapping[str, Any] | IntoDataFrame"
 
 _PATH = re.compile(
-    r"[/\\]|\.([ct]sv|txt|jsonl?|ndjson|parquet|arrow|feather|xlsx?|gz|bz2|xz|zst|zip)$", re.I
+    r"[/\\]|\.([ct]sv|txt|jsonl?|ndjson|parquet|arrow|feather|xlsx?|gz|bz2|zst|zip)$", re.I
 )
 
 
