@@ -7,6 +7,7 @@ import sys
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -114,3 +115,14 @@ def test_the_size_that_counts_is_close_to_the_true_one(write, monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 79_999)
     with pytest.raises(TableTooLarge):
         read_body(data)
+
+
+def test_metadata_that_would_abort_pyarrow_is_refused():
+    data = parquet(pa.array([1, None]))
+    # The column's schema: INT64, then OPTIONAL, which becomes REQUIRED against its statistics.
+    optional = b"\x15\x04\x25\x02\x18\x01a"
+    assert data.count(optional) == 1
+    with pytest.raises(TableError, match="histogram size mismatch"):
+        read_body(data.replace(optional, b"\x15\x04\x25\x00\x18\x01a"))
+    with pytest.raises(TableError, match="no rows"):
+        read_body(pd.DataFrame(index=range(3)).to_parquet())

@@ -34,13 +34,15 @@ def read_columnar(data: bytes, expected: Expected | None) -> RawTable:
 
 def _read_parquet(data: bytes) -> tuple[pa.Table, pa.Schema]:
     """The table, and the types that the file declares for it."""
-    metadata = pq.read_metadata(pa.BufferReader(data))
-    groups = [metadata.row_group(position) for position in range(metadata.num_row_groups)]
-    limits.check_shape(sum(group.num_rows for group in groups), metadata.num_columns)
-    size, largest_page = unpacked.parquet_sizes(data, metadata)
-    limits.check_unpacked(size)
     # Spark's timestamps reach the year 9999, which nanoseconds do not.
     open_ = partial(pq.ParquetFile, pa.BufferReader(data), coerce_int96_timestamp_unit="us")
+    metadata = (declared := open_(pre_buffer=True)).metadata
+    groups = [metadata.row_group(position) for position in range(metadata.num_row_groups)]
+    limits.check_shape(sum(group.num_rows for group in groups), metadata.num_columns)
+    if metadata.num_columns:  # reading no row refuses metadata on which `column()` would abort
+        next(declared.reader.iter_batches(0, range(len(groups))), None)
+    size, largest_page = unpacked.parquet_sizes(data, metadata)
+    limits.check_unpacked(size)
     chunks = [group.column(at) for group in groups for at in range(metadata.num_columns)]
     text = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"}
     delta = text & {chunk.path_in_schema for chunk in chunks if "DELTA" in str(chunk.encodings)}
@@ -53,7 +55,7 @@ def _read_parquet(data: bytes) -> tuple[pa.Table, pa.Schema]:
         limits.check_unpacked(size)
     table = file.read()
     table.validate(full=True)
-    return table, open_(metadata=metadata).schema_arrow
+    return table, declared.schema_arrow
 
 
 def _read_arrow(data: bytes) -> tuple[pa.Table, pa.Schema]:
