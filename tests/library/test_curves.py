@@ -200,3 +200,12 @@ def test_a_kernel_on_many_classes_matches_the_formula(kernel):
         votes = np.bincount(y, naive.kernel_weights(X, x, 0.33, kernel) * weights)
         assert_allclose(found, votes / votes.sum(), atol=1e-12)
     assert answer.empty.tolist() == ([] if kernel == "gaussian" else [20])
+
+
+@pytest.mark.parametrize("n_rows", [60, 800])
+def test_a_tree_parts_many_classes(n_rows):
+    y = np.arange(n_rows) % 40
+    X = y[:, None] + np.random.default_rng(0).random((n_rows, 1)) / 10
+    model = voisin.PartitionClassifier().fit(X, y)
+    assert model.score(X, y) > 0.8 or n_rows < 80
+    assert model.cell_table()["n_rows"].sum() == n_rows

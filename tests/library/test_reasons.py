@@ -115,7 +115,7 @@ def test_rows_drawn_like_training_seldom_raise_an_alarm():
         ), y
 
     alarms, shares = [], []
-    for seed in range(10):
+    for seed in range(40):
         model = voisin.KNNRegressor(5, "standard").fit(*with_shops([seed, 0], 300))
         for n in (1, 10, 50, 100, 300, 1000):
             drift = model.drift(with_shops([seed, n], n)[0])

@@ -106,7 +106,7 @@ def choose_bandwidth(
 
 
 def _ridges(slopes: Slopes) -> Floats:
-    most = _MOST_RIDGE.get(np.count_nonzero(np.isnan(slopes.levels)), np.inf)
+    most = _MOST_RIDGE.get(int(np.isnan(slopes.levels).sum()), np.inf)
     return RIDGES[: RIDGES.searchsorted(most)] if len(slopes.axes) <= _FEW_SLOPES else RIDGES
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from voisin.columns.design import Design, as_float32, fit_design
 from voisin.compiled.columns import NUMBER
@@ -14,7 +14,6 @@ from voisin.data.predictor import Features
 from voisin.data.sample import SCORED_ROWS, Sample
 from voisin.data.table import Table
 from voisin.local.cells import Bounds, Cells
-from voisin.local.neighborhood import _MANY_CLASSES, _with_few_classes
 from voisin.local.trees import Trees
 from voisin.local.tuning import TuningCurve, smoothest_best
 from voisin.support.arrays import Floats
@@ -26,6 +25,8 @@ from voisin.support.threads import each
 _PRICES = np.append(0.0, np.geomspace(1e-3, 1e3, 61))
 _GROWN_ROWS = 200_000  # the boxes come from this many rows at most; their means from all
 _LEAF_SIZES = np.array([2, 5, 12, 30])  # the least rows in a cell; more, on large tables
+_MANY_CLASSES = 32  # above, trying every threshold would cost as many times more
+_MOST_SUMS = 15_000_000  # leaves × classes
 
 
 @stored("partition.boxes")
@@ -72,18 +73,31 @@ class _Grown:
         return (sample.targets - self.sample.mean) / self.sample.spread
 
     def _grow(self, size: int) -> Trees:
-        scores = self._scores(self.sample)
-        tree = DecisionTreeRegressor(min_samples_leaf=size, random_state=self.sample.random_state)
-        tree.fit(self.matrix, scores[:, self.sample.target.free_columns], self.sample.weights)
-        return Trees.from_sklearn([tree])
+        sample, target = self.sample, self.sample.target
+        has_many = target.width > _MANY_CLASSES
+        # Gini's impurity is the indicators' squared error. The classifier warns of so few rows.
+        if has_many and len(sample) > 2 * target.width:
+            kind, y = DecisionTreeClassifier, sample.y
+        else:
+            kind, y = DecisionTreeRegressor, self._scores(sample)[:, target.free_columns]
+        splitter = "random" if has_many else "best"
+        tree = kind(splitter=splitter, min_samples_leaf=size, random_state=sample.random_state)
+        return Trees.from_sklearn([tree.fit(self.matrix, y, sample.weights)])
 
     def _node_sums(self, tree: Trees, matrix: Floats, sample: Sample) -> Floats:
         """For each node: its rows' weight, their summed squares, and their summed scores."""
-        scores = self._scores(sample)
-        terms = np.column_stack([np.ones(len(scores)), (scores**2).sum(axis=1), scores])
-        sums = np.zeros((len(tree.links), terms.shape[1]))
-        weights = sample.row_weights / self.sample.row_weights.mean()
-        add_rows(tree.leaves(matrix), terms * weights[:, None], sums)
+        leaves, sums = tree.leaves(matrix), np.zeros((len(tree.links), 2 + sample.target.width))
+        weights, spread = sample.row_weights / self.sample.row_weights.mean(), self.sample.spread
+        if sample.target.classes:  # a row's score is 0 in every class but its own
+            sums[:, :2] = np.outer(np.bincount(leaves, weights, len(sums)), [1.0, spread**-2])
+            np.add.at(sums, (leaves, 2 + sample.y.astype(np.int64)), weights / spread)
+        else:
+            scores = self._scores(sample)
+            add_rows(
+                leaves,
+                np.hstack([np.ones_like(scores), scores**2, scores]) * weights[:, None],
+                sums,
+            )
         sum_upwards(tree.links, sums)
         return sums
 
@@ -114,10 +128,9 @@ def fit_boxes(
     sample: Sample, features: Features, progress: Progress
 ) -> tuple[Boxes, TuningCurve | None]:
     sample = sample.one_of_each()
-    if sample.target.width > _MANY_CLASSES:
-        sample = _with_few_classes(sample)
     sample = sample.take(sample.some_rows(_GROWN_ROWS))
-    sizes = (_LEAF_SIZES * max(1, len(sample) / 5000) ** 0.5).astype(int).tolist()
+    sizes = (_LEAF_SIZES * max(1, len(sample) / 5000) ** 0.5).astype(int)
+    sizes = np.unique(sizes.clip(min=len(sample) * sample.target.width // _MOST_SUMS)).tolist()
     # Two folds of a large table test as many rows as a risk needs.
     tests = splits.folds(sample, 5, "cells")[-2 if len(sample) > SCORED_ROWS else 0 :]
     *steps, last = progress.split([1] * (len(tests) + 1))
