@@ -23,6 +23,7 @@ _CLASSES = 8  # a level is described by its effect on this many classes at most
 _FEWEST_CODES, _ROWS_PER_CODE = 5, 2.5
 _MOST_ADJUSTERS, _MOST_KEYS = 24, 32
 _BINS, _SWEEPS, _FOLDS = 16, 3, 5
+_OWN_ROWS = 50
 _SEARCHED_CELLS = 3_000_000
 _SURE = 4.0  # standard errors
 _ROUGH_SHARE = 0.25  # of a code's effect is what its neighbours' effects do not foretell
@@ -75,7 +76,13 @@ class Levels(Maker):
             others[test] = 0.0
             pairs = zip(figures(others), codes, strict=True)
             made[test] = np.hstack([each[own[test]] for each, own in pairs])
-        return replace(self, values=known, figures=tuple(figures(weights))), made
+        whole = replace(self, values=known, figures=tuple(figures(weights)))
+        if sample.groups is None and sample.time is None:
+            # One of many rows hardly moves their effect, and the folds would only add noise.
+            is_common = [np.bincount(own, weights)[own] >= _OWN_ROWS for own in codes]
+            widths = [each.shape[1] for each in whole.figures]
+            made = np.where(np.repeat(is_common, widths, axis=0).T, whole.make(table), made)
+        return whole, made
 
 
 def choose_levels(sample: Sample, features: Features, occasions: Features) -> Levels | None:
