@@ -42,6 +42,16 @@ def chosen_settings(fitted: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def rmse_with_error(squared: float, squared_se: float | None) -> str:
+    rmse = squared**0.5
+    error = None if squared_se is None else float(f"{squared_se / (2 * rmse or 1):.2g}")
+    return f"RMSE {number(rmse)}" + ("" if error is None else f" ± {number(error)}")
+
+
+def rate_with_error(rate: float, n: int) -> str:
+    return f"{percent(rate)} ± {percent(binomial_error(rate, n))}"
+
+
 def _off_the_ends(share: float, n: int) -> float:
     """With half a row more on each side, so that no error in 20 rows is not a certainty."""
     return (share * n + 0.5) / (n + 1)

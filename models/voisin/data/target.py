@@ -20,6 +20,7 @@ from voisin.support.threads import each_slice
 Task = Literal["regression", "classification"]
 
 RARE_SHARE = 0.25
+_MANY_CLASSES = 32
 _TIE = 1e-9
 _CHOSEN_CELLS = 1 << 18  # for one thread at a time
 _MOST_INDICATORS = 250_000_000  # rows × classes: 2 GB
@@ -67,6 +68,11 @@ class Target:
     @property
     def is_binary(self) -> bool:
         return self.width == 2
+
+    @property
+    def has_many_classes(self) -> bool:
+        """Too many for work that takes a pass for each."""
+        return self.width > _MANY_CLASSES
 
     @property
     def free_columns(self) -> slice:

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 
 from voisin.fitting.queries import RowWarning
 from voisin.support.arrays import Array, Bools, Floats, Ints
-from voisin.support.settings import Label, NotBoolean, Settings
+from voisin.support.settings import Label, NotBoolean, Result, Settings
 
 Level = Annotated[float, Field(gt=0, lt=1), NotBoolean]
 
@@ -47,6 +47,36 @@ class Question(Decision):
             return None
         items = np.atleast_1d(np.array(given, object)).tolist()
         return [x for item in items for x in (item.split(",") if isinstance(item, str) else [item])]
+
+
+class AnswerFields(Result):
+    """An `Answer` as JSON has it."""
+
+    predictions: list[Label] = Field(description="A number or a class for each row.")
+    empty: list[int] = Field(description="Rows, from 0, whose neighbourhood held no training row.")
+    warnings: list[RowWarning] = Field(description="Values and rows that deserve a doubt.")
+    classes: list[Label] | None = Field(default=None, description="For classification.")
+    probabilities: list[list[float]] | None = Field(
+        default=None, description="For each row, in the order of `classes`."
+    )
+    lower: list[float] | None = Field(default=None, description="With `coverage`, for regression.")
+    upper: list[float] | None = Field(default=None, description="With `coverage`, for regression.")
+    sets: list[list[Label]] | None = Field(
+        default=None, description="With `coverage`, for classification."
+    )
+    quantiles: list[list[float]] | None = Field(
+        default=None, description="With `quantiles`: for each row, in the order asked."
+    )
+    standard_error: list[float] | None = Field(
+        default=None, description="With `confidence`: that of each prediction, from its weights."
+    )
+    mean_lower: list[float] | None = Field(
+        default=None, description="With `confidence`: a bound on the true mean, not on a new row."
+    )
+    mean_upper: list[float] | None = Field(default=None, description="With `confidence`.")
+    slopes: dict[str, list[float | None]] | None = Field(
+        default=None, description="With `slopes`: by feature, and null where it is missing."
+    )
 
 
 class Output(NamedTuple):

@@ -25,7 +25,6 @@ from voisin.support.threads import each
 _PRICES = np.append(0.0, np.geomspace(1e-3, 1e3, 61))
 _GROWN_ROWS = 200_000  # the boxes come from this many rows at most; their means from all
 _LEAF_SIZES = np.array([2, 5, 12, 30])  # the least rows in a cell; more, on large tables
-_MANY_CLASSES = 32  # above, trying every threshold would cost as many times more
 _MOST_SUMS = 15_000_000  # leaves × classes
 
 
@@ -74,7 +73,7 @@ class _Grown:
 
     def _grow(self, size: int) -> Trees:
         sample, target = self.sample, self.sample.target
-        has_many = target.width > _MANY_CLASSES
+        has_many = target.has_many_classes  # each would add to the cost of trying every threshold
         # Gini's impurity is the indicators' squared error. The classifier warns of so few rows.
         if has_many and len(sample) > 2 * target.width:
             kind, y = DecisionTreeClassifier, sample.y

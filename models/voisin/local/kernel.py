@@ -21,7 +21,7 @@ from voisin.local.base import (
     fallback,
 )
 from voisin.local.lines import choose_slopes, straight_line_risk
-from voisin.local.neighborhood import _MANY_CLASSES, NeighborhoodLearner
+from voisin.local.neighborhood import NeighborhoodLearner
 from voisin.local.smoother import NO_SLOPES, Slopes, Smoother
 from voisin.local.space import Space
 from voisin.local.tuning import TuningCurve
@@ -159,7 +159,7 @@ class KernelPredictor(LocalPredictor):
     @property
     def _counts_votes(self) -> bool:
         """Of many classes a row has one, so the smoother finds only the weights, and no sums."""
-        return self.space.sample.target.width > _MANY_CLASSES and not self.fitted.degree
+        return self.space.sample.target.has_many_classes and not self.fitted.degree
 
     def _voted(self, table: Table) -> Estimate:
         smoother, sample, by_class = self._smoother, self.space.sample, self.space.votes.T

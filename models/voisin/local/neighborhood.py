@@ -17,7 +17,7 @@ from voisin.support.progress import SILENT, Progress
 
 # Below, an embedding overfits. Above, searching its 32 coordinates takes too long.
 _FEWEST_EMBEDDED_ROWS, _MOST_EMBEDDED_ROWS = 1000, 200_000
-_MANY_CLASSES, _MERGED_CLASSES = 32, 16
+_MERGED_CLASSES = 16
 
 
 class NeighborhoodLearner(LocalLearner):
@@ -33,7 +33,7 @@ class NeighborhoodLearner(LocalLearner):
     def fit_in(self, space: Space, progress: Progress) -> LocalPredictor: ...
 
     def _fit_derived(self, sample: Sample, features: Features, progress: Progress) -> Predictor:
-        if sample.target.width <= _MANY_CLASSES:
+        if not sample.target.has_many_classes:
             return self.fit_as_given(sample, features, progress)
         predictor = self.fit_as_given(_with_few_classes(sample), features, progress)
         return predictor.over(sample)

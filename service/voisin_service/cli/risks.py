@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from voisin_service.figures import RARE_SHARE, auc_error, binomial_error, counted, number, percent
+from voisin_service.figures import (
+    RARE_SHARE,
+    auc_error,
+    binomial_error,
+    counted,
+    rate_with_error,
+    rmse_with_error,
+)
 
 if TYPE_CHECKING:
     from voisin_service.client import MeasuredRisk, Model, Risk, RiskReport
@@ -54,10 +61,8 @@ def score(risk: "Risk", positive: int | None) -> str:
 def figures(risk: "Risk", positive: int | None) -> list[str]:
     """The most telling first: with a rare class, ranking, since never naming it errs little."""
     if (rate := risk["zero_one"]) is None:
-        rmse, error = risk["squared"] ** 0.5, risk["squared_se"]
-        spread = "" if error is None else f" ± {number(float(f'{error / (2 * rmse or 1):.2g}'))}"
-        return [f"RMSE {number(rmse)}{spread}"]
-    errors = f"{percent(rate)} ± {percent(binomial_error(rate, risk['n']))} errors"
+        return [rmse_with_error(risk["squared"], risk["squared_se"])]
+    errors = f"{rate_with_error(rate, risk['n'])} errors"
     auc, precision, counts = risk["auc"], risk["average_precision"], risk["confusion"]
     if auc is None or precision is None or counts is None or positive is None:
         return [errors]

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from voisin import Risk
 from voisin_service.addresses import address
 from voisin_service.errors import ServiceError
-from voisin_service.figures import counted, number, percent
+from voisin_service.figures import counted, rate_with_error, rmse_with_error
 from voisin_service.operations import registry
 from voisin_service.operations.stream_history import assess
 from voisin_service.operations.streams import list_streams
@@ -99,8 +99,8 @@ def _stream_entry(service: Service, stream: StreamItem) -> Entry:
 
 def _figure(risk: Risk) -> str:
     if risk.zero_one is None:
-        return f"RMSE {number(risk.squared**0.5)}"
-    return f"{percent(risk.zero_one)} wrong"
+        return rmse_with_error(risk.squared, risk.squared_se)
+    return f"{rate_with_error(risk.zero_one, risk.n)} wrong"
 
 
 def _ranking(risk: Risk) -> str:

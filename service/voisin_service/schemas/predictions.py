@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from voisin import Decision, Explanation, Label, Neighbor, Question, RowWarning
+from voisin import Decision, Explanation, Neighbor, Question
+from voisin.fitting.answer import AnswerFields
 from voisin.reading import ReadOptions
 from voisin_service.schemas.models import FitQuery
 from voisin_service.schemas.pages import Page
@@ -65,35 +66,10 @@ class RiskQuery(StoredRiskQuery, ReadOptions):
     pass
 
 
-class Prediction(BaseModel):
+class Prediction(AnswerFields):
     """One prediction for each row sent, in order. Fields that do not apply are left out."""
 
     model: str = Field(description="The id of the model that answered.")
-    predictions: list[Label] = Field(description="A number or a class for each row.")
-    empty: list[int] = Field(description="Rows, from 0, whose neighbourhood held no training row.")
-    warnings: list[RowWarning] = Field(description="Values and rows that deserve a doubt.")
-    classes: list[Label] | None = Field(default=None, description="For classification.")
-    probabilities: list[list[float]] | None = Field(
-        default=None, description="For each row, in the order of `classes`."
-    )
-    lower: list[float] | None = Field(default=None, description="With `coverage`, for regression.")
-    upper: list[float] | None = Field(default=None, description="With `coverage`, for regression.")
-    sets: list[list[Label]] | None = Field(
-        default=None, description="With `coverage`, for classification."
-    )
-    quantiles: list[list[float]] | None = Field(
-        default=None, description="With `quantiles`: for each row, in the order asked."
-    )
-    standard_error: list[float] | None = Field(
-        default=None, description="With `confidence`: that of each prediction, from its weights."
-    )
-    mean_lower: list[float] | None = Field(
-        default=None, description="With `confidence`: a bound on the true mean, not on a new row."
-    )
-    mean_upper: list[float] | None = Field(default=None, description="With `confidence`.")
-    slopes: dict[str, list[float | None]] | None = Field(
-        default=None, description="With `slopes`: by feature, and null where it is missing."
-    )
     kept: dict[str, list[Any]] | None = Field(
         default=None, description="The columns named by `keep`."
     )
