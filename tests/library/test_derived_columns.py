@@ -173,3 +173,11 @@ def test_a_season_that_filling_gaps_would_miss_is_forecast():
     told, untold = (fit(past, method, **fields) for fields in ({"time": "day"}, {}))
     assert r2(untold, future) > max(0.8, r2(told, future) - 0.05)
     assert r2(untold, past) > 0.995
+
+
+@pytest.mark.parametrize("kind", ["halfspaces", "basis"])
+def test_a_family_of_members_leaves_vectors_out(kind):
+    rows = embeddings(40, 0).with_columns(x=pl.int_range(40), y=pl.int_range(40) / 7)
+    assert uses(fit(rows, {"kind": "aggregate", "dictionary": [{"kind": kind}]}))["x"] == ["number"]
+    with pytest.raises(voisin.Refusal, match="takes no vector, and 'v' is one"):
+        fit(rows, {"kind": "aggregate", "dictionary": [{"kind": kind, "features": ["v"]}]})

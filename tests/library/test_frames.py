@@ -202,7 +202,7 @@ frame = pl.DataFrame({"x": random.random(70).round(1), "c": random.choice(["a", 
 members = [{"kind": kind} for kind in ("halfspaces", "linear", "basis")]
 members += [{"kind": "gradient_boosting", "max_iter": 1}]
 for method in [{"kind": "knn"}, {"kind": "kernel", "degree": 1}, {"kind": "partition"},
-               {"kind": "partition", "cells": "grid"},
+               {"kind": "partition", "cells": "grid"}, {"kind": "kernel", "scaling": "embedding"},
                {"kind": "aggregate", "dictionary": members}]:
     for recipe in [{"target": "y", "features": ["x"]}, {"target": "c", "groups": "g"},
                    {"target": "y", "time": "g", "sample_weight": "x"}]:

@@ -38,7 +38,7 @@ def test_the_readme_runs_as_written(run_page):
 def test_the_tutorial_runs_as_written(run_page):
     printed = run_page("docs/tutorial.md")
     summary, predictions = shown("docs/tutorial.md", "text")
-    assert errors_in(printed)[:3] == pytest.approx([*errors_in(summary), 385], rel=0.05)
+    assert errors_in(printed)[:4] == pytest.approx([*errors_in(summary), 385], rel=0.05)
     assert "".join(summary.splitlines(keepends=True)[1:4]) in printed
     assert predictions.splitlines()[0] in printed
 

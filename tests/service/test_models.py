@@ -220,6 +220,7 @@ def test_a_stored_member_is_pinned_protected_and_gains_nothing_by_memorising(api
 
 def test_what_a_stored_member_needs_is_checked_before_the_fit(api):
     forecast = {"kind": "aggregate", "dictionary": [{"kind": "column", "column": "p"}]}
+    forecast["solver"] = "span"  # whose weights cannot make up for a missing member
     member = {"kind": "model", "model": api.fit(LINE | {"p": LINE["x"]}, forecast)["id"]}
     table = SHIFTED | {"p": [1, None, 3, 4]}
     response = api.request_fit(table, {"kind": "aggregate", "dictionary": [member]})

@@ -118,6 +118,13 @@ class Aggregate(Learner, HoldsFits):
                 name += f"_{uses[name]}" if uses[name] > 1 else ""
             default = free if isinstance(member, Learner) and member.derives() else plain
             own = table.locate(dict.fromkeys(member.features)) if member.features else default
+            if not member.takes_vectors and (
+                vectors := [j for j in own if table.columns[j].length]
+            ):
+                if member.features:
+                    column = table.columns[vectors[0]].name
+                    raise Refusal(f"Member {name!r} takes no vector, and {column!r} is one.")
+                own = tuple(j for j in own if j not in vectors)
             entry = Entry(member, name, own, [], start)
             entry.names.extend(name + suffix for suffix in member.suffixes(sample, own))
             entries.append(entry)

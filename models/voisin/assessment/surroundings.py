@@ -56,7 +56,7 @@ class Surroundings:
         squares[units[:_PROBES, None] == units] = np.inf  # as if each were held out
         nearest = np.sort(np.partition(squares, self._most_wanted)[:, : self._most_wanted])
         gaps = np.quantile(nearest, _NEARLY_ALL, axis=0, method="higher") * (1 + 1e-9)
-        return _Map(columns, np.vstack([origins, scales, table.ranges[:2, columns]]), points, gaps)
+        return _Map(columns, np.array([origins, scales, *table.ranges[:2, columns]]), points, gaps)
 
     def prepare(self) -> None:
         self._map  # noqa: B018

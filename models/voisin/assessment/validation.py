@@ -17,6 +17,7 @@ _FOLDED_ROWS = 2000
 _LOOSE_ERROR = 0.15  # a standard error of this share of the risk is too large
 # What more folds may train on, as rows × (columns + 10), so that a fit stays within its time.
 _AGGREGATE_CELLS, _LOCAL_CELLS = 450_000, 2_000_000
+_FIXED_ROWS = 8000  # a fit's learned maps cost as much as these, at any size
 
 
 class AutoValidation(Settings):
@@ -92,7 +93,9 @@ def more_splits(validation: Validation, fit: Fit, scored: Predictions) -> list[s
         return []
     cells = _AGGREGATE_CELLS if isinstance(fit.learner, Aggregate) else _LOCAL_CELLS
     width = sum(column.length or 1 for column in sample.table.columns) + 10
-    n_more = int(min(cells / (0.8 * len(sample) * width), SCORED_ROWS / len(scored.y) - 1))
+    n_more = int(
+        min(cells / (0.8 * (len(sample) + _FIXED_ROWS) * width), SCORED_ROWS / len(scored.y) - 1)
+    )
     if n_more < 1 or not _is_uncertain(sample, scored):
         return []
     rest, everything = make_splits(validation, sample)[0].train, np.arange(len(sample))

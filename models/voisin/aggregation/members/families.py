@@ -4,7 +4,7 @@ They take that range and the features' layout from the rows, and no row's own ta
 """
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -23,6 +23,8 @@ from voisin.support.tags import stored
 
 
 class Family(Member):
+    takes_vectors: ClassVar[bool] = False
+
     def learns(self, sample: Sample) -> bool:
         return False
 

@@ -67,6 +67,7 @@ class Member(Settings):
     """By default the model's features, less the columns that are members themselves."""
 
     uses_features: ClassVar[bool] = True
+    takes_vectors: ClassVar[bool] = True
     stops_early: ClassVar[bool] = False
     """Whether it learns until it gains no more on its fold's test rows."""
 
