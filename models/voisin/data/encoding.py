@@ -23,17 +23,17 @@ _FEW_ROWS = 2000  # below this, Python's own loops beat a call to polars
 
 def numbers(name: str, values: Any) -> Floats:
     """A target or weights, as floats: NaN if missing."""
-    return _floats(Column(name), values)
+    return np.asarray(_floats(Column(name), values), np.float64)
 
 
-def _floats(column: Column, values: Any) -> Floats:
-    """Anything but a category, as floats: NaN if missing, and days since 1970 for a date."""
-    is_floats = isinstance(values, np.ndarray) and values.dtype == float and values.ndim == 1
+def _floats(column: Column, values: Any) -> Floats | list[float | None]:
+    """Anything but a category, as numbers: NaN or None if missing, and days since 1970."""
+    is_floats = type(values) is np.ndarray and values.dtype == float and values.ndim == 1
     if is_floats and column.type == "number":
         return values
     cells = as_type(column.name, values, column.type, column.read_as)
     if isinstance(cells, list):
-        return np.array(cells, np.float64)
+        return cells
     if column.type == "datetime":
         return cells.dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY
     return np.asarray(cells.to_numpy(), np.float64)
@@ -96,10 +96,10 @@ def encode(
     frame: Frame, columns: Sequence[Column], required: Collection[int]
 ) -> tuple[Table, dict[int, Ints]]:
     """The `required` columns as a table, the others being missing; and categories' empty cells."""
-    names = match_names([column.name for column in columns], frame)
-    if absent := [columns[j].name for j in required if columns[j].name not in names]:
-        raise Refusal(f"The rows lack the columns {absent[:20]}; a missing value is a null.")
-    given = {j: frame[names[columns[j].name]] for j in required}
+    try:
+        given = {j: frame[columns[j].name] for j in required}
+    except KeyError:
+        given = _loosely_named(frame, columns, required)
     values, missing = np.empty((_length(given.values() or frame.values()), len(columns))), {}
     contents = {}
     for j, column in enumerate(columns):
@@ -116,6 +116,15 @@ def encode(
         else:
             values[:, j] = _floats(column, given[j])
     return Table(tuple(columns), values, contents), missing
+
+
+def _loosely_named(
+    frame: Frame, columns: Sequence[Column], required: Collection[int]
+) -> dict[int, Any]:
+    names = match_names([column.name for column in columns], frame)
+    if absent := [columns[j].name for j in required if columns[j].name not in names]:
+        raise Refusal(f"The rows lack the columns {absent[:20]}; a missing value is a null.")
+    return {j: frame[names[columns[j].name]] for j in required}
 
 
 def _length(columns: Iterable[Any]) -> int:

@@ -124,7 +124,11 @@ def _from_columns(columns: Any, expected: Expected | None) -> Columns:
 
 
 def _positions(names: Iterable[str], expected: Expected | None) -> dict[str, int]:
-    return select_names(clean_names(names), expected)
+    header, memory = tuple(names), expected.last_match if expected else []
+    known, positions = memory[:] or (None, {})
+    if known != header:
+        memory[:] = header, (positions := select_names(clean_names(header), expected))
+    return positions
 
 
 def _from_rows(rows: Any, expected: Expected | None) -> Columns:

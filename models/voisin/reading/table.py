@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -26,6 +27,9 @@ class Expected:
     """The last of the model's features. Rows sent as lists have all of them, or none."""
     reads_others: bool = False
     """Whether all other columns are read too, each as the type that its cells show."""
+
+    last_match: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
+    """The latest header, with its columns' positions. The next request's is nearly always equal."""
 
     @property
     def names(self) -> list[str]:

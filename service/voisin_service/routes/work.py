@@ -26,7 +26,7 @@ def put_the_loop_first() -> None:
     """Call this on the event loop's thread, so that it waits for no other."""
     work_alone()
     # A small request asks for the GIL dozens of times, and by default waits 5 ms for each.
-    sys.setswitchinterval(0.0003)
+    sys.setswitchinterval(0.0001)
 
 
 def allowance_of(scope: Scope) -> Allowance:
