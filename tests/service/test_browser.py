@@ -170,7 +170,7 @@ def test_a_link_from_a_mail_asks_once_for_a_key(page, site):
     assert page.goto(".").status == 200
     assert fits_its_width(page)
     wrong = site.api.model("birds")["risk"]["held_out"]["zero_one"]
-    expect(page.get_by_role("row", name="birds@1")).to_contain_text(f"ready {wrong:.1%} wrong")
+    expect(page.get_by_role("row", name="birds@1")).to_contain_text(f"ready {wrong:.1%} ± ")
     expect(page.get_by_role("row", name=LONG_NAME)).to_contain_text(MARKUP)
     rmse = answer(site.api.get("/v1/streams/sales"))["risk"]["stream"]["rmse"]
     expect(page.get_by_role("row", name="sales")).to_contain_text(f"90 rows RMSE {rmse:.4g}")

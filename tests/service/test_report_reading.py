@@ -163,7 +163,9 @@ def test_every_model_of_an_earlier_version_has_a_report(archive):
         files = [name for name in folder.namelist() if name.endswith(".safetensors")]
         assert files
         for name in files:
-            assert "How accurate it is" in text_of(voisin.loads(folder.read(name)))
+            model = voisin.loads(folder.read(name))
+            is_onnx = model.fitted_.kind == "onnx"
+            assert ("imported as ONNX" if is_onnx else "How accurate it is") in text_of(model)
 
 
 def test_shortened_names_stay_distinct():

@@ -140,11 +140,10 @@ class Aggregate(Learner, HoldsFits):
         entries = self.entries(sample, features)
         for entry in entries:
             with entry.blamed():
-                if self.solver == "span":
-                    refuse_missing(sample.table, sample.table.locate(entry.member.own_columns()))
                 if entry.member.uses_features and not entry.features:
                     raise Refusal("every feature is a member itself; give it features.")
                 entry.member.check(sample, entry.features)
+        self._check_complete(sample)
         learner = next((entry for entry in entries if entry.member.learns(sample)), None)
         if learner:
             _check_splits(f"Member {learner.name!r}", sample)
@@ -152,6 +151,12 @@ class Aggregate(Learner, HoldsFits):
     def check_rows(self, sample: Sample) -> None:
         for member in self._learners():
             member.check_rows(sample)
+        self._check_complete(sample)
+
+    def _check_complete(self, sample: Sample) -> None:
+        if self.solver == "span":
+            names = [name for member in self.members for name in member.own_columns()]
+            refuse_missing(sample.table, sample.table.locate(names))
 
     def without_columns(self, names: set[str]) -> "Aggregate":
         kept = [member for member in self.members if names.isdisjoint(member.named_columns())]

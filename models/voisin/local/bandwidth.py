@@ -13,9 +13,10 @@ from voisin.support.arrays import Floats
 from voisin.support.progress import Progress
 
 RIDGES = np.concatenate([[1e-8, 1e-7, 1e-6], np.geomspace(1e-5, 1e2, 29)])
-# Along a few coordinates, a larger ridge would flatten the line at every edge to spare one outlier.
-_MOST_RIDGE = {1: 4e-3, 2: 0.04, 3: 0.04}  # by the count of numbers
-_FEW_SLOPES = 6
+# Along a few coordinates a line needs no more, and a larger ridge would flatten it at every edge
+# to spare one outlying row.
+_LIGHT_RIDGES = RIDGES[RIDGES < 4e-3]
+_FEW_FEATURES, _FEW_SLOPES = 3, 6
 
 # One bandwidth may cost this many seconds, by the smoother's estimate, before the whole range
 # is searched on fewer rows and only the region of its best on them all.
@@ -92,7 +93,8 @@ def choose_bandwidth(
     """Settle whichever of the `given` bandwidth and ridge is None."""
     bandwidth, ridge = given
     smoother = Smoother(left_out.index, left_out.sums, profile, slopes, ROUGH)
-    ridges = _ridges(slopes) if ridge is None else np.array([ridge])
+    are_few = len(set(slopes.axes)) <= _FEW_FEATURES and len(slopes.axes) <= _FEW_SLOPES
+    ridges = np.array([ridge]) if ridge is not None else _LIGHT_RIDGES if are_few else RIDGES
     search = _Search(left_out, smoother, ridges, sample, empty)
     if bandwidth is None:
         values, risks = _search_range(search, progress)
@@ -103,11 +105,6 @@ def choose_bandwidth(
     bandwidth = float(values[smoothest_best(risks)])
     curve = TuningCurve.of("bandwidth", values, risks, len(left_out.truth))
     return Choice(bandwidth, search.best_ridges[bandwidth], curve)
-
-
-def _ridges(slopes: Slopes) -> Floats:
-    most = _MOST_RIDGE.get(int(np.isnan(slopes.levels).sum()), np.inf)
-    return RIDGES[: RIDGES.searchsorted(most)] if len(slopes.axes) <= _FEW_SLOPES else RIDGES
 
 
 def _search_range(search: _Search, progress: Progress) -> tuple[Floats, Floats]:

@@ -66,13 +66,11 @@ class LocalLearner(DerivingLearner):
 
     def _space(self, sample: Sample, features: Features) -> Space:
         scaling = self._scaling(sample, features)
-        columns = [sample.table.columns[j] for j in features]
-        is_lone_vector = (
-            len({column.source for column in columns}) == 1 and columns[0].is_coordinate
-        )
 
         def build() -> Space:
-            if is_lone_vector:  # its coordinates have one scale, so there is nothing to learn
+            if is_lone_vector(
+                sample.table, features
+            ):  # its coordinates have one scale, so there is nothing to learn
                 coordinates = tuple(j for j in features if sample.table.columns[j].is_coordinate)
                 return Space(plain_metric(sample.table, coordinates, scaling), sample)
             if scaling == "learned":
@@ -125,6 +123,11 @@ class LocalPredictor(Predictor):
         if self.space.sample.weights is not None:
             weights = weights * self.space.sample.weights[rows]
         return RowWeights(rows, weights, distances)
+
+
+def is_lone_vector(table: Table, features: Features) -> bool:
+    columns = [table.columns[j] for j in features]
+    return columns[0].is_coordinate and len({column.source for column in columns}) == 1
 
 
 def fallback(sample: Sample, on_empty: str) -> Floats:

@@ -10,14 +10,16 @@ from voisin.data import splits
 from voisin.data.predictor import Features, Predictor
 from voisin.data.sample import Sample
 from voisin.data.target import Target
-from voisin.local.base import LocalLearner, LocalPredictor
+from voisin.local.base import LocalLearner, LocalPredictor, is_lone_vector
 from voisin.local.embedding import learn_embedding
 from voisin.local.space import Space
+from voisin.support.arrays import deviation
 from voisin.support.progress import SILENT, Progress
 
 # Below, an embedding overfits. Above, searching its 32 coordinates takes too long.
 _FEWEST_EMBEDDED_ROWS, _MOST_EMBEDDED_ROWS = 1000, 200_000
 _MERGED_CLASSES = 16
+_SURE = 2.0
 
 
 class NeighborhoodLearner(LocalLearner):
@@ -50,7 +52,9 @@ class NeighborhoodLearner(LocalLearner):
             # The map has learned from its rows, so only others can tell how good it is.
             part = splits.watching(sample)
             embedded = self._embedded(part, features, SILENT)
-            if _risk(embedded, part) < _risk(self.fit_in(Space(space.metric, part), SILENT), part):
+            rival = self.fit_in(Space(space.metric, part), SILENT)
+            # A vector was made for its cosines, so it takes evidence to set them aside.
+            if _wins(embedded, rival, part, _SURE * is_lone_vector(sample.table, features)):
                 progress.finish()
                 return embedded.over(sample)
         trying.finish()
@@ -77,8 +81,12 @@ def _with_few_classes(sample: Sample) -> Sample:
     return merge(sample, sample.watched and merge(sample.watched))
 
 
-def _risk(predictor: LocalPredictor, part: Sample) -> float:
+def _wins(own: LocalPredictor, rival: LocalPredictor, part: Sample, n_errors: float) -> bool:
+    """Whether it is better on the watched rows, by so many standard errors."""
     if (watched := part.watched) is None:
-        return 0.0
-    losses = part.target.losses(predictor.estimate(watched.table).values, watched.y)
-    return float(watched.row_weights @ losses)
+        return False
+    ours, theirs = (
+        part.target.losses(each.estimate(watched.table).values, watched.y) for each in (own, rival)
+    )
+    gains = (theirs - ours) * watched.row_weights
+    return bool(gains.mean() > n_errors * deviation(gains) / len(gains) ** 0.5)
