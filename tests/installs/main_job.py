@@ -46,7 +46,7 @@ def run_main_job(client):
     with PENGUINS.open("rb") as file:
         dataset = upload_dataset.sync(client=client, body=File(file))
     assert dataset.n_rows == 344
-    for name, method in (("default", {}), ("knn", {"method": KNN()})):
+    for name, method in (("default", {}), ("knn", {"method": KNN(n_neighbors=10)})):
         request = FitRequest(dataset=dataset.id, target="body_mass_g", name=name, **method)
         model = fit_model.sync(client=client, body=request, wait=300)
         assert model.risk.held_out.squared < model.risk.baseline.squared / 4

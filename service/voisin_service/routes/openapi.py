@@ -82,6 +82,7 @@ def _complete(document: dict[str, Any]) -> None:
     for schema in document["components"]["schemas"].values():
         for field in schema.get("properties", {}).values():
             _spell_out_default(field)
+            _spell_out_words(field)
 
 
 def _spell_out_default(field: dict[str, Any]) -> None:
@@ -89,6 +90,13 @@ def _spell_out_default(field: dict[str, Any]) -> None:
     if isinstance(field.get("default"), dict) and "discriminator" in field:
         default = f"The default `kind` is `{field.pop('default')['kind']}`."
         field["description"] = f"{field.get('description', '')} {default}".strip()
+
+
+def _spell_out_words(field: dict[str, Any]) -> None:
+    """For a number or a `const` such as "auto", a generated client would refuse the number."""
+    for choice in field.get("anyOf", ()):
+        if "const" in choice:
+            choice["enum"] = [choice.pop("const")]
 
 
 def _relabel_problems(operation: dict[str, Any]) -> None:
