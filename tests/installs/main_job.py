@@ -59,7 +59,7 @@ def run_main_job(client):
 
 
 def check_docs_page(http):
-    assets = re.findall(r'(?:src|href)="([^"]+)"', http.get("/docs").text)
+    assets = re.findall(r'(?:src|href)="(?!data:)([^"]+)"', http.get("/docs").text)
     assert {http.get(asset).status_code for asset in assets} == {200}
 
 
