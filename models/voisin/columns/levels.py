@@ -58,7 +58,7 @@ class Levels(Maker):
         return np.hstack(made)
 
     def learned(self, sample: Sample) -> tuple["Levels", Floats]:
-        table, weights = sample.table, _weights(sample)
+        table, weights = sample.table, sample.record_weights()
         known, codes = zip(*(_distinct(_keys(table, j)) for j in self.keys), strict=True)
         factors = [*(_binned(table, j) for j in self.adjusters), *codes]
         scores = sample.scores(_CLASSES)
@@ -95,7 +95,7 @@ def choose_levels(sample: Sample, features: Features, occasions: Features) -> Le
         return None
     sample = sample.one_of_each()
     sample = sample.take(sample.some_rows(max(20_000, _SEARCHED_CELLS // len(features))))
-    table, scores, weights = sample.table, sample.scores(_CLASSES), _weights(sample)
+    table, scores, weights = sample.table, sample.scores(_CLASSES), sample.record_weights()
     if sample.target.classes is None:  # or one far target would pass for an effect
         scores = scores.clip(*np.quantile(scores, [0.005, 0.995]))
     bins = {j: _binned(table, j) for j in leading(table, features, 4)}
@@ -183,11 +183,6 @@ def _figures(effects: Floats, codes: Ints, weights: Floats, with_share: bool) ->
     shares = np.sqrt(np.bincount(codes, weights) / weights.sum())
     figures = np.column_stack([effects, shares]) if with_share else effects
     return np.vstack([figures, np.zeros(figures.shape[1])])
-
-
-def _weights(sample: Sample) -> Floats:
-    """About 1 for each row, or for each set of copies together."""
-    return sample.row_weights / sample.row_weights.sum() * len(sample.one_of_each())
 
 
 def _is_category(table: Table, j: int) -> bool:

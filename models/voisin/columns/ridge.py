@@ -25,7 +25,7 @@ class Ridge(NamedTuple):
 def fit_ridge(matrix: Any, sample: Sample, penalty: float | None) -> Ridge:
     """`matrix` is dense or sparse. With no `penalty`, the best one is found."""
     targets = sample.scores(CLASSES)
-    weights = sample.row_weights / sample.row_weights.sum() * len(sample.one_of_each())
+    weights = sample.record_weights()
     folds = splits.unordered_folds(sample, _FOLDS, "ridge")
 
     def solve(rows: Ints | slice, penalty: float) -> Floats:

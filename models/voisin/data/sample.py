@@ -181,6 +181,10 @@ class Sample:
         is_even = weights.min() == weights.max()
         return replace(self.take(first), weights=None if is_even else weights / weights.max())
 
+    def record_weights(self) -> Floats:
+        """About 1 for each row, or for each set of copies together."""
+        return self.row_weights / self.row_weights.sum() * len(self.one_of_each())
+
     def training_part(self, rows: Ints) -> "Sample":
         """These rows, for a fit that may know nothing of the others."""
         others = np.delete(np.arange(len(self)), rows)
